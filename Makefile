@@ -1,0 +1,40 @@
+PYTHON ?= python3
+BIN := .venv/bin
+LAYERS := schemas processors inputs streams cli
+
+.PHONY: demo test lint local docs
+
+demo: .venv/installed
+	@$(BIN)/trackrecord demo
+
+test: .venv/installed-dev lint
+	$(BIN)/pytest
+
+# mypy cannot follow package-dir, so it gets a folder of links laid out as the installed package.
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	@mkdir -p build/types/trackrecord
+	@for layer in $(LAYERS); do ln -sfn ../../../$$layer build/types/trackrecord/$$layer; done
+	$(BIN)/mypy -p trackrecord -p deploy -p benchmarks
+
+local: .venv/installed
+	@exec $(BIN)/python -m deploy.local.run
+
+# Rewrites the JSON Schemas and the reference pages from the models.
+docs: .venv/installed
+	$(BIN)/python docs/generate.py
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "trackrecord needs Python 3.11 or newer: make PYTHON=python3.11 ...")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/python
+	@echo "Installing trackrecord into .venv ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml | $(BIN)/python
+	@echo "Installing trackrecord and its test tools into .venv ..."
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[dev]'
+	@touch $@ .venv/installed

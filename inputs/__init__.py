@@ -1,0 +1,1 @@
+"""Bytes and files to checked events; masking; the simulated fleet."""

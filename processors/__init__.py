@@ -1,0 +1,1 @@
+"""The fold: entries in, outputs out. No I/O, no clock, no randomness."""

@@ -1,0 +1,1 @@
+"""What is read from the state. A view changes nothing."""

@@ -1,0 +1,1 @@
+"""Events in and out, ledger entries and settings. Imports nothing else of trackrecord."""

@@ -1,0 +1,1 @@
+"""Everything that runs the fold: the worker, the follower and replay."""
