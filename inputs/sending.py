@@ -1,0 +1,64 @@
+"""Files as Kafka records that give a worker what `replay` gets from them, and that are safe to send twice.
+
+Each event gets its type and time written in, and an id if it has none. With times, the id comes from the
+row and from how many equal rows came before, so a file that has grown can be sent again. Without times,
+equal rows in two files are different events, so the id comes from the files and the place in them.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import msgspec
+from pydantic_core import from_json, to_json
+
+from trackrecord.inputs.event_files import Checked, EventFiles
+from trackrecord.schemas.entries import Refusal, digest
+
+
+class Record(NamedTuple):
+    agent: str | None
+    """None for a bad line. It is sent as it is, and the worker makes a dead letter of it."""
+    is_command: bool
+    value: bytes
+    sent: bytes | None = None
+    """The header that places it in its files."""
+
+
+_decode = msgspec.msgpack.Decoder(tuple[bool, bytes]).decode
+
+
+def _payload(checked: Checked) -> bytes:
+    value = checked.record if checked.fields is None else to_json(checked.fields)
+    return msgspec.msgpack.encode((not isinstance(checked.body, Refusal), value))
+
+
+def records(files: EventFiles) -> Iterator[Record]:
+    numbers: Counter[str] = Counter()
+    equal_rows: Counter[bytes] = Counter()
+    instant = None
+    for row in files.rows(_payload):
+        good, value = _decode(row.payload)
+        if not good:
+            yield Record(None, False, value)
+            continue
+        fields = from_json(value)
+        agent = fields["agent"]
+        numbers[agent] += 1
+        place = f"{files.digest().hex()}:{numbers[agent]}"
+        # Lines from an open pipe that have no time happen as they come.
+        as_it_comes = files.in_order and row.timeless
+        if not as_it_comes and fields.get("time") is None:
+            fields["time"] = row.time
+        if fields.get("id") in (None, "") and not as_it_comes:
+            if row.timeless:
+                fields["id"] = place
+            else:
+                if row.time != instant:
+                    instant, equal_rows = row.time, Counter()
+                content = digest(f"{row.time!r}{value.decode()}")
+                equal_rows[content] += 1
+                fields["id"] = f"{content.hex()}.{equal_rows[content]}"
+        yield Record(
+            agent, fields["type"] == "command", to_json(fields), None if files.in_order else place.encode()
+        )

@@ -1,0 +1,148 @@
+"""One agent's state: its clock, its processors, and the calls between them.
+
+An exception in one processor stops no other. It is noted, and the partition makes a dead letter of it.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import TypeVar, cast
+
+import msgspec
+from msgspec import Raw, Struct
+
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.publishing import Published, Publisher
+from trackrecord.processors.repeats import Repeats
+from trackrecord.schemas.entries import Summary
+from trackrecord.schemas.outputs import Output
+from trackrecord.schemas.rules import AgentRules
+
+P = TypeVar("P", bound=Processor)
+
+
+class Standing(Struct, omit_defaults=True):
+    """What is known of an agent apart from its processors."""
+
+    newest: float | None = None
+    """The time of its newest outcome or tool call."""
+    newest_received: float = 0
+    outcomes: int = 0
+    retired: bool = False
+    wake_at: float | None = None
+    overflow: dict[str, int] = {}
+    repeats: Repeats = msgspec.field(default_factory=Repeats)
+    published: Published = msgspec.field(default_factory=Published)
+
+
+class _Stored(Struct):
+    standing: Standing
+    processors: dict[str, Raw]
+
+
+class Effects:
+    """What folding leaves behind, for the caller to take away."""
+
+    def __init__(self) -> None:
+        self.outputs: list[Output] = []
+        self.summaries: list[Summary] = []
+        self.failures: list[tuple[str, Exception]] = []
+        self.answer: tuple[bool, str] | None = None
+
+
+@cache
+def _listeners(kinds: tuple[type[Processor], ...]) -> dict[str, list[tuple[int, Callable[..., None]]]]:
+    hooks = [name for name in vars(Processor) if name.startswith("on_")]
+    return {
+        hook: [
+            (place, getattr(kind, hook))
+            for place, kind in enumerate(kinds)
+            if getattr(kind, hook) is not getattr(Processor, hook)
+        ]
+        for hook in hooks
+    }
+
+
+class Agent:
+    def __init__(
+        self,
+        key: str,
+        name: str,
+        rules: AgentRules,
+        effects: Effects,
+        kinds: Sequence[type[Processor]],
+        stored: bytes | None = None,
+    ) -> None:
+        """`key` is its first name, under which it is stored; `name` is what it is called now."""
+        self.key = key
+        self.name = name
+        self.rules = rules
+        self.effects = effects
+        state = _Stored(Standing(), {}) if stored is None else msgspec.msgpack.decode(stored, type=_Stored)
+        self.standing = state.standing
+        self._processors = [
+            msgspec.msgpack.decode(state.processors[kind.name], type=kind)
+            if kind.name in state.processors
+            else kind()
+            for kind in kinds
+        ]
+        self._by_kind = {type(processor): processor for processor in self._processors}
+        self._listeners = _listeners(tuple(kinds))
+        self.publish = Publisher(self)
+        self.now = 0.0
+        """The agent's clock while an entry is folded."""
+        self.run_number = 0
+        """Which of its outcomes, counted from 1, the hook being called is about."""
+        self.history = False
+        """Whether the event being folded is history."""
+
+    def __getitem__(self, kind: type[P]) -> P:
+        return cast(P, self._by_kind[kind])
+
+    def snapshot(self) -> bytes:
+        encode = msgspec.msgpack.encode
+        return encode(_Stored(self.standing, {p.name: Raw(encode(p)) for p in self._processors}))
+
+    def clock(self, received: float) -> float:
+        """Its newest event's time, plus how long it has been idle at the wall time `received`."""
+        standing = self.standing
+        if standing.newest is None:
+            return received
+        return standing.newest + max(0.0, received - standing.newest_received)
+
+    def tell(self, hook: str, *arguments: object) -> None:
+        processors = self._processors
+        for place, method in self._listeners[hook]:
+            try:
+                method(processors[place], self, *arguments)
+            except MemoryError:
+                # It depends on the machine, not on the entries: going on would make this fold differ.
+                raise
+            except Exception as error:
+                self.effects.failures.append((processors[place].name, error))
+
+    def wake(self, at: float) -> None:
+        """Asks for `on_time` once the clock reaches `at`. Whoever still waits then asks again."""
+        if self.standing.wake_at is None or at < self.standing.wake_at:
+            self.standing.wake_at = at
+
+    def age(self, now: float) -> bool:
+        """Moves the clock. True if anything was due."""
+        self.now = now
+        if self.standing.wake_at is None or now < self.standing.wake_at:
+            return False
+        self.standing.wake_at = None
+        self.publish.bury_retired_patterns()
+        self.tell("on_time")
+        return True
+
+    def answer(self, done: bool, message: str) -> None:
+        """Says whether the command being folded took effect."""
+        self.effects.answer = (done, message)
+
+    def overflowed(self, what: str, count: int = 1) -> None:
+        self.standing.overflow[what] = self.standing.overflow.get(what, 0) + count
+
+    def retire(self, clock: float) -> None:
+        self.tell("on_retire")
+        self.publish.end_everything(clock)
+        self.standing.retired = True

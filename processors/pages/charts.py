@@ -1,0 +1,132 @@
+"""The charts that watch one measure: over all versions and each live one, over all work and each domain.
+
+The false-page budget is split among them. Each outcome feeds one chart of each sort, so the number of
+versions and domains does not multiply it. A scope with every chart at zero takes no room.
+"""
+
+from msgspec import Struct
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.measures import SUCCESS
+from trackrecord.processors.pages.blame import Finding, blame, is_general
+from trackrecord.processors.pages.cusum import MANY_VERSIONS, MAX_CELLS, Cell, Chart, threshold, weigh
+from trackrecord.processors.pages.sample import Sample
+from trackrecord.processors.pages.yardstick import Stratum, Yardstick
+from trackrecord.processors.traffic import Traffic
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.versions import Version
+
+Scope = tuple[Version | None, str]
+"""A version or all, and a domain or all."""
+
+MAX_SCOPES = 200
+MAX_DOMAINS_AN_OUTCOME = 4
+# How much rarer than the budget a chart's false crossings must be, by the formula of `threshold`. The
+# formula is cautious, the charts overlap, and a page also needs a change of some size, so these come from
+# simulation: `make bench-alerts` measures the result.
+_STRICTNESS = {(False, False): 0.8, (True, False): 1.6, (False, True): 3.0, (True, True): 3.0}
+_LEAST_OUTCOMES = 20
+"""For all but success: a few odd values are a signal, and only a level that lasts is a page."""
+
+
+class Charts(Struct, omit_defaults=True):
+    scopes: dict[Scope, list[Chart | None]] = {}
+
+    def take(
+        self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick
+    ) -> Finding | None:
+        if stick.measure.higher_is_worse:
+            steps = [cut.rise if value > cut.beyond else cut.fall for cut in stratum.cuts]
+        else:
+            steps = [cut.rise if value < cut.beyond else cut.fall for cut in stratum.cuts]
+        any_bad = max(steps) > 0
+        domains = ("", *stratum.domains[:MAX_DOMAINS_AN_OUTCOME]) if stick.has_several_domains else ("",)
+        versions = (outcome.version, None) if agent[Traffic].is_mixed() else (None,)
+        key = (outcome.version, stratum.key)
+        example = outcome.run_id or outcome.task_id
+        suspects: list[tuple[Scope, int]] = []
+        for version in versions:
+            for domain in domains:
+                charts = self.scopes.get((version, domain))
+                if charts is None:
+                    if not any_bad:
+                        continue
+                    charts = self._open(agent, (version, domain), len(steps))
+                for place, step in enumerate(steps):
+                    chart = charts[place]
+                    if chart is None:
+                        if step < 0:
+                            continue
+                        chart = charts[place] = Chart(outcome.time, agent.run_number)
+                    elif chart.score + step <= 0:
+                        charts[place] = None
+                        continue
+                    chart.score += step
+                    cell = chart.cells.get(key)
+                    if cell is None:
+                        full = len(chart.cells) >= MAX_CELLS
+                        cell = chart.cells.setdefault((MANY_VERSIONS, key[1]) if full else key, Cell())
+                    cell.n += 1
+                    cell.total += value
+                    if step > 0:
+                        cell.bad += 1
+                        if example:
+                            cell.examples = [*cell.examples[-2:], example]
+                        if chart.score >= chart.check_at:
+                            suspects.append(((version, domain), place))
+                if not any_bad and not any(charts):
+                    del self.scopes[version, domain]
+        for scope, place in suspects:
+            if (finding := self._confirm(scope, place, stick)) is not None:
+                return finding
+        return None
+
+    def _open(self, agent: Agent, scope: Scope, size: int) -> list[Chart | None]:
+        if len(self.scopes) >= MAX_SCOPES:
+            traffic = agent[Traffic]
+            self.scopes = {s: c for s, c in self.scopes.items() if s[0] is None or traffic.is_live(s[0])}
+            if len(self.scopes) >= MAX_SCOPES:
+                narrow = [s for s in self.scopes if s != (None, "")]
+                del self.scopes[min(narrow, key=lambda s: max(c.score if c else 0 for c in self.scopes[s]))]
+                agent.overflowed("charts")
+        charts = self.scopes[scope] = [None] * size
+        return charts
+
+    def _confirm(self, scope: Scope, place: int, stick: Yardstick) -> Finding | None:
+        version, domain = scope
+        chart = self.scopes[scope][place]
+        assert chart is not None
+        every = stick.rules.false_page_every * _STRICTNESS[version is not None, bool(domain)]
+        evidence, drift = weigh(chart.cells, stick, place)
+        needed = threshold(max(drift, stick.drifts[place]), every)
+        if evidence >= needed:
+            sample = Sample.of(chart.cells, stick, place)
+            if stick.measure is not SUCCESS and sample.n < _LEAST_OUTCOMES:
+                # Held at the threshold, so that it pages later only if the level lasts.
+                chart.score = chart.check_at = needed
+                return None
+            if sample.is_worse(stick):
+                return self._widest(scope, chart, place, stick)
+        if chart.score > 4 * needed:
+            # The baseline is too small to tell, or the change too small to matter. Holding on to these
+            # outcomes would only dilute a later change.
+            self.scopes[scope][place] = None
+        # Evidence grows no faster than the score, so there is no need to look sooner.
+        chart.check_at = chart.score + max(0.0, needed - evidence) * 0.8
+        return None
+
+    def _widest(self, scope: Scope, chart: Chart, place: int, stick: Yardstick) -> Finding:
+        """One domain can cross first by chance when all have fallen; then it must not take the blame."""
+        version, domain = scope
+        if domain and (wide := self.scopes.get((version, ""), [None] * (place + 1))[place]) is not None:
+            if is_general(wide, place, stick, domain):
+                return blame(wide, place, stick, "")
+        return blame(chart, place, stick, domain)
+
+    def forget(self, version: Version | None, domains: tuple[str, ...]) -> None:
+        """Drops the charts that hold outcomes for which a page now speaks."""
+        self.scopes = {
+            (v, d): charts
+            for (v, d), charts in self.scopes.items()
+            if (None not in (v, version) and v != version) or (d and domains and d not in domains)
+        }

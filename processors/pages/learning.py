@@ -1,0 +1,76 @@
+"""Fills a provisional baseline, without feeding it the drop that it should catch.
+
+The first values go straight in. After that each is held until up to 200 later outcomes have been seen, and
+goes in only if those held, taken together, are no worse than the baseline so far.
+"""
+
+from msgspec import Struct
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.baselines import Baseline
+from trackrecord.processors.measures import Measure
+from trackrecord.processors.pages.cusum import Cell, Cells
+from trackrecord.processors.pages.sample import Sample
+from trackrecord.processors.pages.yardstick import Yardstick
+from trackrecord.processors.profiles import add_value, size
+from trackrecord.schemas.entries import Outcome, Work
+from trackrecord.schemas.versions import NO_VERSION
+
+_BATCH = 25
+_WITNESSES = 200
+_MAX_HELD = 600
+_SUSPECT_Z = 2.3
+
+
+class Learning(Struct, omit_defaults=True):
+    held: list[tuple[Work, float]] = []
+    unreviewed: int = 0
+
+    def take(
+        self,
+        agent: Agent,
+        baseline: Baseline,
+        measure: Measure,
+        yardstick: Yardstick | None,
+        outcome: Outcome,
+    ) -> bool:
+        """True if the baseline grew."""
+        value = float(getattr(outcome, measure.name))
+        if not baseline.takes(outcome.version):
+            # A release is about to be judged, and needs all that is known of the version before it.
+            if self.held and self.unreviewed >= 0 and yardstick is not None:
+                self.unreviewed = -_BATCH
+                return self._admit(
+                    agent, baseline, measure, 0 if self._suspect(yardstick) else len(self.held)
+                )
+            return False
+        self.held.append((outcome.work, value))
+        known = size(baseline.profile, measure) if yardstick is None else yardstick.size
+        if yardstick is None or known < agent.rules.baseline.usable_from:
+            return self._admit(agent, baseline, measure, len(self.held))
+        self.unreviewed += 1
+        if self.unreviewed < _BATCH:
+            return False
+        self.unreviewed = 0
+        del self.held[:-_MAX_HELD]
+        ripe = len(self.held) - min(known, _WITNESSES)
+        return ripe > 0 and not self._suspect(yardstick) and self._admit(agent, baseline, measure, ripe)
+
+    def _suspect(self, yardstick: Yardstick) -> bool:
+        cells: Cells = {}
+        for work, value in self.held:
+            if (stratum := yardstick.stratum(work)) is not None:
+                cell = cells.setdefault((NO_VERSION, stratum.key), Cell())
+                cell.n += 1
+                cell.bad += yardstick.is_bad(value, stratum.cuts[0])
+        return Sample.of(cells, yardstick, 0).z > _SUSPECT_Z
+
+    def _admit(self, agent: Agent, baseline: Baseline, measure: Measure, count: int) -> bool:
+        room = max(0, agent.rules.baseline.size - size(baseline.profile, measure))
+        for work, value in self.held[: min(count, room)]:
+            add_value(baseline.profile, measure, work, value)
+        del self.held[:count]
+        if count >= room:
+            baseline.filling.remove(measure.name)
+            self.held.clear()
+        return count > 0

@@ -1,0 +1,178 @@
+"""Watches one measure of one agent against its baseline.
+
+An outcome for which a page already speaks counts toward that page's recovery. Any other feeds the charts.
+A further finding about the same version, begun at about the same time, widens the page instead of opening
+another.
+"""
+
+from typing import ClassVar
+
+from msgspec import Struct, field
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.baselines import Baseline, Baselines
+from trackrecord.processors.measures import Measure
+from trackrecord.processors.pages import sentences
+from trackrecord.processors.pages.blame import Finding
+from trackrecord.processors.pages.charts import Charts
+from trackrecord.processors.pages.cusum import Cell
+from trackrecord.processors.pages.learning import Learning
+from trackrecord.processors.pages.page import Page
+from trackrecord.processors.pages.recovery import Recovery
+from trackrecord.processors.pages.yardstick import Yardstick
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.traffic import Traffic
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.outputs import Alert, AlertKind, Severity
+
+MAX_PAGES = 8
+_SAME_INCIDENT_OUTCOMES = 500
+_SAME_INCIDENT_SECONDS = 86_400
+_JUDGED_MEMORY = 100
+
+
+class Watch(Struct, dict=True, omit_defaults=True):
+    charts: Charts = field(default_factory=Charts)
+    pages: list[Page] = []
+    learning: Learning = field(default_factory=Learning)
+    unjudged: float = 0.0
+    """The share of recent values whose kind of work the baseline does not know."""
+
+    def yardstick(self, agent: Agent, baseline: Baseline, measure: Measure) -> Yardstick | None:
+        cache = self.__dict__
+        if "made" not in cache:
+            usable = baseline.is_usable(measure, agent.rules.baseline)
+            by_work = baseline.profile.get(measure.name, {})
+            cache["made"] = Yardstick(by_work, measure, agent.rules.pages) if usable else None
+        stick: Yardstick | None = cache["made"]
+        return stick
+
+    def drop_yardstick(self) -> None:
+        self.__dict__.pop("made", None)
+
+
+class Watcher(Processor):
+    """A processor that pages when some measures get worse than the baseline's."""
+
+    kind: ClassVar[AlertKind]
+    severity: ClassVar[Severity]
+    measures: ClassVar[tuple[Measure, ...]]
+
+    watches: dict[str, Watch] = {}
+
+    def on_settled(self, agent: Agent, outcome: Outcome) -> None:
+        self.on_late(agent, outcome)
+        for measure in self.measures:
+            if (watch := self.watches.get(measure.name)) is not None and watch.pages:
+                for page in list(watch.pages):
+                    page.end_if_left(agent, outcome, measure)
+
+    def on_late(self, agent: Agent, outcome: Outcome) -> None:
+        baseline = agent[Baselines].current
+        if baseline is None or agent.standing.retired:
+            return
+        for measure in self.measures:
+            if getattr(outcome, measure.name) is None:
+                continue
+            watch = self.watches.get(measure.name)
+            if watch is None:
+                watch = self.watches[measure.name] = Watch()
+            stick = watch.yardstick(agent, baseline, measure)
+            paged = stick is not None and self._judge(agent, outcome, watch, stick, baseline)
+            if measure.name in baseline.filling:
+                if paged and baseline.takes(outcome.version):
+                    watch.learning.held.clear()
+                elif watch.learning.take(agent, baseline, measure, stick, outcome):
+                    watch.drop_yardstick()
+
+    def _judge(
+        self, agent: Agent, outcome: Outcome, watch: Watch, stick: Yardstick, baseline: Baseline
+    ) -> bool:
+        """True if a page speaks for this outcome."""
+        stratum = stick.stratum(outcome.work)
+        if stratum is None or watch.unjudged:
+            watch.unjudged += ((stratum is None) - watch.unjudged) / _JUDGED_MEMORY
+            if stratum is None:
+                return False
+        value = float(getattr(outcome, stick.measure.name))
+        if watch.pages:
+            covering = [page for page in watch.pages if page.covers(outcome, agent[Traffic])]
+            for page in covering:
+                page.take(agent, outcome, value, stratum, stick)
+            if covering:
+                return True
+        finding = watch.charts.take(agent, outcome, value, stratum, stick)
+        if finding is None:
+            return False
+        watch.charts.forget(finding.version, finding.domains)
+        # Verdicts can come in for a version long after it was rolled back.
+        if finding.version is None or agent[Traffic].is_live(finding.version):
+            self._page(agent, watch, stick.measure, finding, baseline)
+        return True
+
+    def _page(
+        self, agent: Agent, watch: Watch, measure: Measure, finding: Finding, baseline: Baseline
+    ) -> None:
+        chart = finding.chart
+        for page in watch.pages:
+            same_incident = (
+                (page.version == finding.version or None in (page.version, finding.version))
+                and chart.first_run <= page.fired_run + _SAME_INCIDENT_OUTCOMES
+                and chart.since <= page.fired_at + _SAME_INCIDENT_SECONDS
+            )
+            if same_incident or (len(watch.pages) >= MAX_PAGES and page is watch.pages[-1]):
+                if not same_incident:
+                    agent.overflowed("pages")
+                confined = page.domains and finding.domains and len(page.domains) < 16
+                page.domains = tuple(dict.fromkeys(page.domains + finding.domains)) if confined else ()
+                page.version = page.version if page.version == finding.version else None
+                page.note(
+                    f"{'' if finding.domains else 'in the other work, '}{sentences.change(measure, finding)}"
+                )
+                return
+        since = chart.since
+        if finding.version is not None:
+            since = max(since, agent[Traffic].versions[finding.version].first_time)
+        details = sentences.firing(agent, measure, finding, baseline, since)
+        page = Page(
+            alert_id=agent.publish.fire(self.kind, measure.metric, severity=self.severity, **details),
+            version=finding.version,
+            domains=finding.domains,
+            since=since,
+            first_run=chart.first_run,
+            fired_at=agent.now,
+            fired_run=agent.run_number,
+            cells={key: Cell(cell.n, 0, cell.total) for key, cell in finding.cells.items()},
+            recovery=Recovery(finding.place, finding.sample),
+        )
+        watch.pages.append(page)
+
+    def pages(self) -> list[tuple[Measure, Page]]:
+        return [
+            (m, page) for m in self.measures if m.name in self.watches for page in self.watches[m.name].pages
+        ]
+
+    def on_page(self, agent: Agent, alert: Alert) -> None:
+        if alert.state == "resolved" and alert.kind == self.kind:
+            for watch in self.watches.values():
+                watch.pages = [page for page in watch.pages if page.alert_id != alert.alert_id]
+
+    def on_baseline(self, agent: Agent) -> None:
+        baseline = agent[Baselines].current
+        assert baseline is not None
+        self.watches = {name: Watch(pages=watch.pages) for name, watch in self.watches.items()}
+        for measure, page in self.pages():
+            if not page.still_holds(self.watches[measure.name].yardstick(agent, baseline, measure)):
+                page.end(agent, measure, "accepted", f"its level is accepted by {baseline.describe()}")
+
+    def on_rules(self, agent: Agent) -> None:
+        for watch in self.watches.values():
+            watch.drop_yardstick()
+        baseline = agent[Baselines].current
+        for measure, page in self.pages():
+            assert baseline is not None
+            if self.watches[measure.name].yardstick(agent, baseline, measure) is None:
+                page.end(agent, measure, "settings_changed", "its baseline is too small for the new settings")
+
+    def on_retire(self, agent: Agent) -> None:
+        self.watches.clear()

@@ -1,0 +1,141 @@
+"""One measure of a baseline, made ready for judging outcomes.
+
+Each value becomes good or bad by a cut through the baseline's values for the same kind of work: a failure,
+a quality in the worst third, a duration in the worst twentieth. The test then needs nothing but counts, so
+it keeps its budget whatever the shape of the distribution, and when there is no variance at all.
+
+A kind of work with under 10 values is pooled with the other rare ones of its domains, or else with all
+rare ones. Work that the baseline has not seen has nothing to be compared with, and is not judged.
+"""
+
+from dataclasses import dataclass
+from math import inf, log
+
+from trackrecord.processors.measures import SUCCESS, Measure
+from trackrecord.processors.profiles import OTHER, ByWork, Values, pool_of, together
+from trackrecord.schemas.entries import Work
+from trackrecord.schemas.rules import PageRules
+
+LEAST_VALUES = 10
+_MAX_REMEMBERED = 1_000
+
+# Each chart: the share of the baseline that its cut calls bad, and the rise in the odds that it looks for.
+_SUCCESS_CHARTS = ((0.0, 1.7), (0.0, 2.8), (0.0, 7.0))
+_VALUE_CHARTS = ((0.35, 2.0), (0.35, 6.0), (0.05, 6.0))
+
+
+@dataclass(frozen=True, slots=True)
+class Cut:
+    beyond: float
+    """Values past this, on the worse side, are bad."""
+    bad: float
+    good: float
+    """The baseline's counts, each with the half of Jeffreys' prior."""
+    rate: float
+    odds: float
+    rise: float
+    fall: float
+    """What a bad and a good value add to the chart's log-likelihood ratio."""
+
+    @property
+    def drift(self) -> float:
+        """How fast the chart sinks while nothing has changed."""
+        return -(self.rate * self.rise + (1 - self.rate) * self.fall)
+
+
+@dataclass(frozen=True, slots=True)
+class Stratum:
+    key: Work
+    domains: tuple[str, ...]
+    n: int
+    mean: float
+    cuts: tuple[Cut, ...]
+
+
+class Yardstick:
+    def __init__(self, by_work: ByWork, measure: Measure, rules: PageRules) -> None:
+        self.measure = measure
+        self.rules = rules
+        self.size = sum(values.n for values in by_work.values())
+        self._by_work = by_work
+        self._charts = _SUCCESS_CHARTS if measure is SUCCESS else _VALUE_CHARTS
+        self._has_types = any(work[0] for work in by_work)
+        self._has_domains = any(work[1:] for work in by_work)
+        groups = _pooled(by_work)
+        self._strata = {key: self._stratum(key, values) for key, values in groups.items()}
+        self._found: dict[Work, Stratum | None] = {}
+        self.has_several_domains = len({key[1:] for key in groups}) > 1
+        total = sum(stratum.n for stratum in self._strata.values()) or 1
+        self.drifts = [
+            sum(stratum.n * stratum.cuts[chart].drift for stratum in self._strata.values()) / total
+            for chart in range(len(self._charts))
+        ]
+
+    def stratum(self, work: Work) -> Stratum | None:
+        try:
+            return self._found[work]
+        except KeyError:
+            if len(self._found) >= _MAX_REMEMBERED:
+                self._found.clear()
+            found = self._found[work] = self._find(work)
+            return found
+
+    def _find(self, work: Work) -> Stratum | None:
+        # A release that starts or stops labelling its work must not leave the agent unwatched.
+        task_type = work[0] if self._has_types else ""
+        domains = work[1:] if self._has_domains else ()
+        key = (task_type, *domains)
+        if key in self._strata:
+            return self._strata[key]
+        if (self._has_types and not task_type) or (self._has_domains and not domains):
+            alike = together(
+                values
+                for other, values in self._by_work.items()
+                if task_type in ("", other[0]) and domains in ((), other[1:])
+            )
+            if alike.n >= LEAST_VALUES and task_type != OTHER:
+                return self._stratum(key, alike)
+        return self._strata.get(pool_of(key)) or self._strata.get((OTHER,))
+
+    def _stratum(self, key: Work, values: Values) -> Stratum:
+        cuts = tuple(self._cut(values, share, odds) for share, odds in self._charts)
+        return Stratum(key, key[1:], values.n, values.mean, cuts)
+
+    def _cut(self, values: Values, share: float, odds: float) -> Cut:
+        measure = self.measure
+        if measure is SUCCESS:
+            beyond, bad = 0.5, values.n - values.bins.get(1, 0)
+        else:
+            edge, bad = _edge_nearest(values, share, measure)
+            # The cut stands halfway to the size of change that pages, so a smaller one builds no evidence.
+            beyond = edge * measure.limit(self.rules, 0.5)
+        rate = (bad + 0.5) / (values.n + 1)
+        fall = -log(1 - rate + odds * rate)
+        return Cut(beyond, bad + 0.5, values.n - bad + 0.5, rate, odds, log(odds) + fall, fall)
+
+    def is_bad(self, value: float, cut: Cut) -> bool:
+        return value > cut.beyond if self.measure.higher_is_worse else value < cut.beyond
+
+
+def _edge_nearest(values: Values, share: float, measure: Measure) -> tuple[float, int]:
+    """The bin edge with the share of values beyond it that is closest to `share`, and their number."""
+    best, distance, beyond = (0.0, values.n), inf, 0
+    for number in sorted(values.bins, reverse=measure.higher_is_worse):
+        edge = measure.worst_in(number)
+        # Nothing can fall below a quality of 0, so that is no cut.
+        if edge and abs(beyond / values.n - share) < distance:
+            best, distance = (edge, beyond), abs(beyond / values.n - share)
+        beyond += values.bins[number]
+    return best
+
+
+def _pooled(by_work: ByWork) -> ByWork:
+    groups: ByWork = {}
+    for work, values in by_work.items():
+        groups.setdefault(work if values.n >= LEAST_VALUES else pool_of(work), Values()).merge(values)
+    rest = together(
+        groups.pop(key) for key in list(groups) if groups[key].n < LEAST_VALUES or key == (OTHER,)
+    )
+    if rest.n >= LEAST_VALUES:
+        groups[OTHER,] = rest
+    return groups

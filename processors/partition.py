@@ -1,0 +1,279 @@
+"""The fold of one ledger partition: `(state, entry) → (state, outputs)`.
+
+It depends on nothing but its entries, so the same ledger gives the same state and the same outputs in any
+process and at any batch size. An entry at or below its source's high-water mark is a repeat, and is dropped.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from trackrecord.processors.agent import Agent, Effects
+from trackrecord.processors.dead_letters import dead_letter
+from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS
+from trackrecord.schemas.entries import (
+    FLEET_KEY,
+    Call,
+    Entry,
+    InputEvent,
+    NewRules,
+    Order,
+    Outcome,
+    Refusal,
+    Summary,
+    Tick,
+    Verdict,
+    digest,
+)
+from trackrecord.schemas.outputs import FLEET, Output
+from trackrecord.schemas.rules import AgentRules, Rules
+
+MAX_SOURCES = 20_000
+MAX_FORGOTTEN = 10_000
+
+
+class Counts(Struct, omit_defaults=True):
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    over_limit: int = 0
+    """Of the rejected: events of agents beyond `max_agents`."""
+    lost: int = 0
+    """Ledger records whose loss an operator accepted."""
+    processor_errors: dict[str, int] = {}
+
+
+class Shared(Struct, omit_defaults=True):
+    """The partition's state apart from its agents'."""
+
+    marks: dict[str, tuple[int, int]] = {}
+    counts: Counts = msgspec.field(default_factory=Counts)
+    rules: str = ""
+    clock: float = 0
+    forgotten: dict[bytes, int] = {}
+    """The highest count behind each forgotten agent's ids, by a digest of its name."""
+    floor: int = 0
+    """The same for all those that no longer fit there."""
+
+
+class Receipt(NamedTuple):
+    """What became of a command."""
+
+    id: bytes
+    done: bool
+    message: str
+
+
+class Folded(NamedTuple):
+    outputs: list[Output]
+    summaries: list[Summary]
+    """For the fleet's partition."""
+    receipts: list[Receipt]
+    changed: dict[str, None]
+    """The keys whose state changed or went, in a fixed order."""
+
+
+class Partition:
+    def __init__(self, shared: Shared | None = None) -> None:
+        self.shared = shared or Shared()
+        self.rules = Rules.model_validate_json(self.shared.rules or "{}")
+        self.agents: dict[str, Agent] = {}
+        """By key; the fleet's own state is among them, under `FLEET_KEY`."""
+        self._effects = Effects()
+        self._receipts: list[Receipt] = []
+        self._changed: dict[str, None] = {}
+
+    @classmethod
+    def restored(cls, shared: Shared, agents: Mapping[str, bytes]) -> "Partition":
+        partition = cls(shared)
+        for key, stored in agents.items():
+            partition.load(key, stored)
+        return partition
+
+    def load(self, key: str, stored: bytes | None) -> Agent:
+        kinds = FLEET_PROCESSORS if key == FLEET_KEY else AGENT_PROCESSORS
+        agent = self.agents[key] = Agent(key, *self._name_and_rules(key), self._effects, kinds, stored)
+        return agent
+
+    def _name_and_rules(self, key: str) -> tuple[str, AgentRules]:
+        if key == FLEET_KEY:
+            return FLEET, self.rules
+        name = self.rules.name_of(key)
+        return name, self.rules.for_agent(name)
+
+    def fold(self, entries: Iterable[Entry]) -> Folded:
+        marks = self.shared.marks
+        for entry in entries:
+            if entry.source:
+                place, mark = (entry.offset, entry.index), marks.get(entry.source)
+                if mark is not None and place <= mark:
+                    continue
+                marks[entry.source] = place
+                if mark is None and len(marks) > MAX_SOURCES:
+                    del marks[next(iter(marks))]
+            self._take(entry)
+        return self._collect()
+
+    def age_to(self, time: float) -> Folded:
+        """The end of a replay: every agent's clock moves to the time of the newest event."""
+        entry = Entry(Tick(), time)
+        for agent in self._sleepers():
+            self._age(agent, max(time, agent.standing.newest or time), entry)
+        return self._collect()
+
+    def _collect(self) -> Folded:
+        effects = self._effects
+        folded = Folded(effects.outputs, effects.summaries, self._receipts, self._changed)
+        effects.outputs, effects.summaries, self._receipts, self._changed = [], [], [], {}
+        return folded
+
+    def _take(self, entry: Entry) -> None:
+        body = entry.body
+        if isinstance(body, _INPUT_EVENTS):
+            self._event(body, entry)
+        elif isinstance(body, Tick):
+            self.shared.clock = max(self.shared.clock, entry.received)
+            for agent in self._sleepers():
+                self._age(agent, agent.clock(self.shared.clock), entry)
+        elif isinstance(body, Summary):
+            fleet = self.agents.get(FLEET_KEY) or self.load(FLEET_KEY, None)
+            self._advance(fleet, body.time, entry.received)
+            fleet.tell("on_summary", body)
+            self._done(fleet, entry)
+        elif isinstance(body, Refusal):
+            self.shared.counts.rejected += 1
+            self._effects.outputs.append(dead_letter(entry, "intake", body.field, body.reason))
+        else:
+            self._new_rules(body, entry)
+
+    def _sleepers(self) -> list[Agent]:
+        # Sorted, because the order of the agents is not part of the stored state.
+        return [self.agents[k] for k in sorted(k for k, a in self.agents.items() if a.standing.wake_at)]
+
+    def _age(self, agent: Agent, now: float, entry: Entry) -> None:
+        if agent.age(now):
+            self._done(agent, entry)
+
+    def _done(self, agent: Agent, entry: Entry) -> None:
+        self._changed[agent.key] = None
+        if failures := self._effects.failures:
+            errors = self.shared.counts.processor_errors
+            # One dead letter for each processor, however often it failed on this entry.
+            for name, error in dict(failures).items():
+                errors[name] = errors.get(name, 0) + 1
+                reason = f"{type(error).__name__}: {error}"[:500]
+                self._effects.outputs.append(dead_letter(entry, "processor", "", reason, agent.name, name))
+            failures.clear()
+
+    def _new_rules(self, body: NewRules, entry: Entry) -> None:
+        if body.json == self.shared.rules:
+            return
+        self.rules = Rules.model_validate_json(body.json)
+        self.shared.rules = body.json
+        for key in sorted(self.agents):
+            agent = self.agents[key]
+            agent.name, agent.rules = self._name_and_rules(key)
+            agent.now = agent.clock(entry.received)
+            agent.tell("on_rules")
+            self._done(agent, entry)
+
+    def _event(self, event: InputEvent, entry: Entry) -> None:
+        agent = self.agents.get(event.agent) or self._admit(event, entry)
+        if agent is None:
+            return
+        counts = self.shared.counts
+        if agent.standing.repeats.is_repeat(event, agent.rules.horizons.ids):
+            counts.duplicates += 1
+            if isinstance(event, Order):
+                self._receipts.append(Receipt(event.id, False, "a command with this id came before"))
+        else:
+            if event.time > entry.received + agent.rules.future_after:
+                agent.overflowed("future_times")
+                event = msgspec.structs.replace(event, time=agent.clock(entry.received))
+            if isinstance(event, Order):
+                self._order(agent, event, entry)
+            else:
+                counts.accepted += 1
+                self._apply(agent, event, entry.received)
+        self._done(agent, entry)
+
+    def _admit(self, event: InputEvent, entry: Entry) -> Agent | None:
+        shared = self.shared
+        if isinstance(event, Order) and event.action != "import_baseline":
+            self._refuse(event, entry, "agent", f"no events of an agent {event.agent!r} are known")
+            return None
+        if len(self.agents) - (FLEET_KEY in self.agents) >= self.rules.max_agents:
+            shared.counts.over_limit += 1
+            limit = f"its partition already holds {self.rules.max_agents:,} agents (the setting max_agents)"
+            self._refuse(event, entry, "agent", limit, over_limit=True)
+            return None
+        agent = self.load(event.agent, None)
+        agent.standing.published.floor = shared.forgotten.pop(digest(agent.key), shared.floor)
+        return agent
+
+    def _refuse(
+        self, event: InputEvent, entry: Entry, field: str, reason: str, *, over_limit: bool = False
+    ) -> None:
+        self.shared.counts.rejected += 1
+        self._effects.outputs.append(dead_letter(entry, "limit" if over_limit else "command", field, reason))
+        if isinstance(event, Order):
+            self._receipts.append(Receipt(event.id, False, reason))
+
+    @staticmethod
+    def _advance(agent: Agent, time: float, received: float) -> None:
+        standing = agent.standing
+        if standing.newest is None or time >= standing.newest:
+            standing.newest, standing.newest_received = time, received
+        agent.history = time < standing.newest - agent.rules.history_after
+        agent.age(standing.newest)
+
+    def _apply(self, agent: Agent, event: Outcome | Call | Verdict, received: float) -> None:
+        standing = agent.standing
+        if isinstance(event, Verdict):
+            # Like a command, feedback moves no clock: it may come long after a backfilled run.
+            agent.now = event.time if standing.newest is None else standing.newest
+            agent.tell("on_verdict", event)
+            return
+        self._advance(agent, event.time, received)
+        if not agent.history:
+            standing.retired = False
+        if isinstance(event, Call):
+            agent.tell("on_call", event)
+            return
+        agent.run_number = standing.outcomes = standing.outcomes + 1
+        if not agent.history:
+            agent.tell("on_recent", event)
+        agent.tell("on_outcome", event)
+
+    def _order(self, agent: Agent, order: Order, entry: Entry) -> None:
+        agent.now = max(order.time, agent.standing.newest or 0)
+        agent.answer(False, "no processor carried it out")
+        if order.action == "retire_agent":
+            agent.retire(agent.clock(entry.received))
+            agent.answer(True, f"{agent.name} is retired until it is next seen")
+        elif order.action == "forget_agent":
+            self._forget(agent)
+            agent.answer(True, f"{agent.name} is forgotten")
+        else:
+            agent.tell("on_order", order)
+        assert self._effects.answer is not None
+        done, message = self._effects.answer
+        if done:
+            self.shared.counts.accepted += 1
+            self._receipts.append(Receipt(order.id, True, message))
+        else:
+            self._refuse(order, entry, "action", message)
+
+    def _forget(self, agent: Agent) -> None:
+        agent.retire(agent.now)
+        agent.publish.bury_retired_patterns(at_once=True)
+        del self.agents[agent.key]
+        shared = self.shared
+        shared.forgotten[digest(agent.key)] = agent.standing.published.highest_count()
+        if len(shared.forgotten) > MAX_FORGOTTEN:
+            shared.floor = max(shared.floor, shared.forgotten.pop(next(iter(shared.forgotten))))
+
+
+_INPUT_EVENTS = (Outcome, Call, Verdict, Order)

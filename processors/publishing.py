@@ -1,0 +1,152 @@
+"""Gives an agent's alerts and patterns their ids and revisions.
+
+An `id` is a hash of the alert's or pattern's id and its revision, and those count only the agent's own
+findings. So the same events give the same ids in a replay, in a worker, and after any crash.
+"""
+
+from __future__ import annotations
+
+from hashlib import blake2b
+from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
+
+from trackrecord.schemas.outputs import Alert, AlertKind, PatternKind, PatternUpdate, Reason, Tombstone
+from trackrecord.schemas.times import format_time
+
+if TYPE_CHECKING:
+    from trackrecord.processors.agent import Agent
+
+TOMBSTONE_AFTER = 86_400
+
+
+def derived_id(*parts: object) -> str:
+    return blake2b("\0".join(map(str, parts)).encode(), digest_size=12).hexdigest()
+
+
+def rounded(value: float) -> float:
+    return float(f"{value:.6g}")
+
+
+class PublishedPattern(Struct):
+    kind: PatternKind
+    revision: int
+    pattern: dict[str, Any]
+    retired_at: float | None = None
+
+
+class Published(Struct, omit_defaults=True):
+    floor: int = 0
+    """Counts start above this, so that what was forgotten never lends its id to something new."""
+    serials: dict[str, int] = {}
+    firing: dict[str, str] = {}
+    """Each firing page's JSON, by its `alert_id`."""
+    patterns: dict[str, PublishedPattern] = {}
+
+    def highest_count(self) -> int:
+        return max([self.floor, *self.serials.values(), *(p.revision for p in self.patterns.values())])
+
+
+class Publisher:
+    def __init__(self, agent: Agent) -> None:
+        self._agent = agent
+        self._state = agent.standing.published
+
+    def signal(self, kind: AlertKind, metric: str, time: float, **details: Any) -> Alert:
+        """An alert that is over once it is sent."""
+        agent, state = self._agent, self._state
+        series = f"{kind}/{metric}"
+        serial = state.serials[series] = state.serials.get(series, state.floor) + 1
+        alert_id = derived_id(agent.key, series, serial)
+        details.setdefault("severity", "info")
+        alert = Alert(
+            id=derived_id(alert_id, 1),
+            revision=1,
+            time=format_time(time),
+            agent=agent.name,
+            alert_id=alert_id,
+            kind=kind,
+            state="firing",
+            metric=metric,
+            outcomes_seen=agent.standing.outcomes,
+            labels=agent.rules.labels,
+            **details,
+        )
+        agent.effects.outputs.append(alert)
+        return alert
+
+    def fire(self, kind: AlertKind, metric: str, **details: Any) -> str:
+        """Opens a page, and returns its `alert_id`."""
+        alert = self.signal(kind, metric, self._agent.now, **details)
+        self._state.firing[alert.alert_id] = alert.model_dump_json()
+        self._agent.tell("on_page", alert)
+        return alert.alert_id
+
+    def resolve(self, alert_id: str, reason: Reason, summary: str, **details: Any) -> None:
+        agent = self._agent
+        fired = Alert.model_validate_json(self._state.firing.pop(alert_id))
+        revision = fired.revision + 1
+        alert = fired.model_copy(
+            update={
+                "id": derived_id(alert_id, revision),
+                "revision": revision,
+                "time": format_time(agent.now),
+                "state": "resolved",
+                "reason": reason,
+                "summary": summary,
+                "outcomes_seen": agent.standing.outcomes,
+                **details,
+            }
+        )
+        agent.effects.outputs.append(alert)
+        agent.tell("on_page", alert)
+
+    def firing(self) -> list[Alert]:
+        return [Alert.model_validate_json(text) for text in self._state.firing.values()]
+
+    def pattern(self, kind: PatternKind, subject: str, pattern: dict[str, Any]) -> None:
+        pattern_id = derived_id(self._agent.key, kind, subject)
+        known = self._state.patterns.get(pattern_id)
+        revision = (self._state.floor if known is None else known.revision) + 1
+        self._state.patterns[pattern_id] = PublishedPattern(kind, revision, pattern)
+        self._update(pattern_id, "emerged" if known is None or known.retired_at is not None else "updated")
+
+    def _update(self, pattern_id: str, change: Any) -> None:
+        known = self._state.patterns[pattern_id]
+        self._agent.effects.outputs.append(
+            PatternUpdate(
+                id=derived_id(pattern_id, known.revision),
+                revision=known.revision,
+                time=format_time(self._agent.now),
+                agent=self._agent.name,
+                pattern_id=pattern_id,
+                kind=known.kind,
+                change=change,
+                pattern=known.pattern,
+            )
+        )
+
+    def end_everything(self, clock: float) -> None:
+        """`clock` is the agent's own, which lags behind a command's time after a backfill."""
+        agent = self._agent
+        for alert in self.firing():
+            summary = f"{agent.name} was retired, which ends its {alert.kind} page on {alert.metric}."
+            self.resolve(alert.alert_id, "retired", summary)
+        for pattern_id, known in self._state.patterns.items():
+            if known.retired_at is None:
+                known.retired_at = clock
+                known.revision += 1
+                self._update(pattern_id, "retired")
+                agent.wake(clock + TOMBSTONE_AFTER)
+
+    def bury_retired_patterns(self, *, at_once: bool = False) -> None:
+        agent, state = self._agent, self._state
+        for pattern_id, known in list(state.patterns.items()):
+            if known.retired_at is None:
+                continue
+            if at_once or agent.now >= known.retired_at + TOMBSTONE_AFTER:
+                state.floor = max(state.floor, known.revision)
+                del state.patterns[pattern_id]
+                agent.effects.outputs.append(Tombstone(pattern_id))
+            else:
+                agent.wake(known.retired_at + TOMBSTONE_AFTER)

@@ -1,0 +1,105 @@
+"""Signals: one value against the agent's values before it. They are information, and never pages.
+
+After 10, 12, 11, 13, 9, a 15 is an anomaly (z = 2.53), and a 17 is also above the moving average's 1.5 × 11.
+Every signal is counted; at most one of each kind and metric is published in a quiet period.
+"""
+
+from math import dist, fsum, inf, sqrt
+from typing import ClassVar, Literal
+
+from msgspec import Struct
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.exact import CLOSE, as_written
+from trackrecord.processors.measures import COST, DURATION, QUALITY, TOKENS, Measure
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.publishing import rounded
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.versions import format_version
+
+Kind = Literal["anomaly", "moving_average"]
+
+
+class Seen(Struct, array_like=True, gc=False):
+    total: int = 0
+    unpublished: int = 0
+    published_at: float | None = None
+
+
+def _is_anomaly(value: float, earlier: list[float], mean: float, deviation: float, z: float) -> bool:
+    margin = abs(value - mean) - z * deviation
+    if abs(margin) > CLOSE * (value + mean):
+        return margin > 0
+    if earlier.count(earlier[0]) == len(earlier):
+        return value != earlier[0]
+    exact = [as_written(x) for x in earlier]
+    centre = sum(exact) / len(exact)
+    variance = sum((x - centre) ** 2 for x in exact) / (len(exact) - 1)
+    return (as_written(value) - centre) ** 2 > as_written(z) ** 2 * variance
+
+
+def _is_above(value: float, earlier: list[float], mean: float, ratio: float) -> bool:
+    margin = value - ratio * mean
+    if abs(margin) > CLOSE * value or not value:
+        return margin > 0
+    return as_written(value) * len(earlier) > as_written(ratio) * sum(map(as_written, earlier))
+
+
+class Signals(Processor):
+    name: ClassVar[str] = "signals"
+
+    values: dict[str, list[float]] = {}
+    seen: dict[tuple[str, str], Seen] = {}
+    """By kind and metric."""
+
+    def on_recent(self, agent: Agent, outcome: Outcome) -> None:
+        rules = agent.rules.signals
+        for measure in (DURATION, TOKENS, COST, QUALITY):
+            value = getattr(outcome, measure.name)
+            if value is None:
+                continue
+            values = self.values.setdefault(measure.name, [])
+            earlier = values[-rules.anomaly_size :]
+            if (n := len(earlier)) >= min(rules.anomaly_least, rules.anomaly_size):
+                mean = fsum(earlier) / n
+                deviation = dist(earlier, [mean] * n) / sqrt(n - 1)
+                if _is_anomaly(value, earlier, mean, deviation, rules.anomaly_z):
+                    self._signal(agent, outcome, "anomaly", measure, n, mean, deviation)
+            if measure is not QUALITY and len(values) >= (n := rules.average_size):
+                earlier = values[-n:]
+                mean = fsum(earlier) / n
+                if _is_above(value, earlier, mean, rules.average_ratio):
+                    self._signal(agent, outcome, "moving_average", measure, n, mean, inf)
+            values.append(value)
+            del values[: -max(rules.anomaly_size, rules.average_size)]
+
+    def _signal(
+        self, agent: Agent, outcome: Outcome, kind: Kind, measure: Measure, n: int, mean: float, spread: float
+    ) -> None:
+        seen = self.seen.get((kind, measure.name))
+        if seen is None:
+            seen = self.seen[kind, measure.name] = Seen()
+        seen.total += 1
+        seen.unpublished += 1
+        if seen.published_at is not None and agent.now < seen.published_at + agent.rules.signals.quiet:
+            return
+        value = getattr(outcome, measure.name)
+        if kind == "anomaly" and spread > CLOSE * mean:
+            how = f"{abs(value - mean) / spread:.1f} deviations {'above' if value > mean else 'below'}"
+        else:
+            how = f"{value / mean:.1f} times" if kind == "moving_average" and mean else "against"
+        others = f" (one of {seen.unpublished} since the last report)" if seen.unpublished > 1 else ""
+        example = outcome.run_id or outcome.task_id
+        agent.publish.signal(
+            kind,
+            measure.name,
+            outcome.time,
+            summary=f"{agent.name}: {measure.noun} was {measure.show(value)}, {how} the mean of "
+            f"{measure.show(mean)} over the {n} values before it{others}.",
+            value=value,
+            expected=rounded(mean),
+            count=seen.unpublished,
+            examples=[example] if example else [],
+            version=format_version(outcome.version) or None,
+        )
+        seen.unpublished, seen.published_at = 0, agent.now

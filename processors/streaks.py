@@ -1,0 +1,59 @@
+"""Hot and cold streaks: the newer half of the last verdicts against the older half.
+
+`1101001010 1111101111` has halves of 0.5 and 0.9, so its trend is 0.4: hot. A trend of exactly the
+threshold is steady. A change of state is a pattern update, never an alert.
+"""
+
+from typing import ClassVar, Literal
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.exact import as_written
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.publishing import rounded
+from trackrecord.schemas.entries import Outcome
+
+State = Literal["hot", "cold", "steady", "unknown"]
+
+
+class Streak(Processor):
+    name: ClassVar[str] = "streak"
+
+    verdicts: bytearray = bytearray()
+    state: State = "unknown"
+    trend: float | None = None
+    series: int = 0
+    """The current unbroken series: wins count up from 1, losses down from −1."""
+
+    def on_settled(self, agent: Agent, outcome: Outcome) -> None:
+        if outcome.success is None:
+            return
+        rules, verdicts = agent.rules.streak, self.verdicts
+        self.series = max(self.series, 0) + 1 if outcome.success else min(self.series, 0) - 1
+        verdicts.append(outcome.success)
+        del verdicts[: -rules.size]
+        if len(verdicts) < min(rules.least, rules.size):
+            return
+        older = len(verdicts) // 2
+        newer = len(verdicts) - older
+        gain = verdicts.count(1, older) * older - verdicts.count(1, 0, older) * newer
+        self.trend = gain / (older * newer)
+        limit = as_written(rules.trend)
+        state: State = "steady"
+        if abs(gain) * limit.denominator > limit.numerator * older * newer:
+            state = "hot" if gain > 0 else "cold"
+        if state != self.state:
+            self.state = state
+            pattern = {
+                "state": state,
+                "trend": rounded(self.trend),
+                "outcomes": len(verdicts),
+                "success_rate": rounded(verdicts.count(1) / len(verdicts)),
+                "series": self.series,
+            }
+            agent.publish.pattern("streak", "", pattern)
+
+    on_late = on_settled
+
+    def on_retire(self, agent: Agent) -> None:
+        self.verdicts.clear()
+        self.state, self.trend, self.series = "unknown", None, 0

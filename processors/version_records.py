@@ -1,0 +1,60 @@
+"""A profile of each of an agent's last 32 versions: what a promotion freezes, and what the gate compares."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.measures import QUALITY, SUCCESS
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.profiles import Profile, add_outcome, add_value, merged
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.versions import Version
+
+MAX_VERSIONS = 32
+
+
+class VersionRecord(Struct):
+    first: float
+    last: float
+    seen: Profile = {}
+    """Each run as the pages saw it. They must be held against the same, or feedback would bias them."""
+    corrections: Profile = {}
+    """What later feedback took away and added."""
+
+    def amended(self) -> Profile:
+        return merged([self.seen, self.corrections])
+
+
+class VersionRecords(Processor):
+    name: ClassVar[str] = "versions"
+
+    records: dict[Version, VersionRecord] = {}
+
+    def on_settled(self, agent: Agent, outcome: Outcome) -> None:
+        record = self.records.get(outcome.version)
+        if record is None:
+            record = self.records[outcome.version] = VersionRecord(outcome.time, outcome.time)
+            if len(self.records) > MAX_VERSIONS:
+                del self.records[min(self.records, key=lambda version: self.records[version].last)]
+                agent.overflowed("versions")
+        elif outcome.time > record.last:
+            record.last = outcome.time
+        elif outcome.time < record.first:
+            record.first = outcome.time
+        if add_outcome(record.seen, outcome):
+            agent.overflowed("kinds_of_work")
+
+    on_late = on_settled
+    on_history = on_settled
+
+    def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
+        record = self.records.get(before.version)
+        # A record that was dropped and begun again does not hold the older runs.
+        if not settled or record is None or before.time < record.first:
+            return
+        for measure in (SUCCESS, QUALITY):
+            old, new = getattr(before, measure.name), getattr(after, measure.name)
+            if old is not None and old != new:
+                add_value(record.corrections, measure, before.work, old, -1)
+                add_value(record.corrections, measure, before.work, new)

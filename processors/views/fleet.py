@@ -1,0 +1,49 @@
+"""All partitions' state at one moment: what a replay, a follower and a worker's metrics each read from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.partition import Counts, Partition
+from trackrecord.schemas.entries import FLEET_KEY
+
+
+@dataclass
+class Fleet:
+    partitions: Mapping[int, Partition]
+    now: float
+    """Live, the wall time; in a replay, the newest event's time."""
+    live: bool
+    warnings: list[str] = field(default_factory=list)
+    """Why it may not be up to date."""
+
+    def agents(self) -> list[Agent]:
+        found = [a for p in self.partitions.values() for a in p.agents.values() if a.key != FLEET_KEY]
+        return sorted(found, key=lambda agent: agent.name)
+
+    def agent(self, name: str) -> Agent | None:
+        """By its name or any earlier one."""
+        for partition in self.partitions.values():
+            if name and (agent := partition.agents.get(partition.rules.key_of(name))) is not None:
+                return agent
+        return None
+
+    def itself(self) -> Agent | None:
+        """The state that finds fleet incidents."""
+        return next((p.agents[FLEET_KEY] for p in self.partitions.values() if FLEET_KEY in p.agents), None)
+
+    def clock(self, agent: Agent) -> float:
+        return agent.clock(self.now) if self.live else max(self.now, agent.standing.newest or self.now)
+
+    def counts(self) -> Counts:
+        total = Counts()
+        for partition in self.partitions.values():
+            counts = partition.shared.counts
+            total.accepted += counts.accepted
+            total.duplicates += counts.duplicates
+            total.rejected += counts.rejected
+            total.over_limit += counts.over_limit
+            total.lost += counts.lost
+            for name, errors in counts.processor_errors.items():
+                total.processor_errors[name] = total.processor_errors.get(name, 0) + errors
+        return total

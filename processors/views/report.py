@@ -1,0 +1,92 @@
+"""The report: what `--json` prints, and what the scoreboard is drawn from."""
+
+from typing import Any
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.measures import MEASURES
+from trackrecord.processors.regression import Regression
+from trackrecord.processors.runs import KINDS, Runs
+from trackrecord.processors.shift import Shift
+from trackrecord.processors.signals import Signals
+from trackrecord.processors.streaks import Streak
+from trackrecord.processors.totals import Totals
+from trackrecord.processors.traffic import Traffic
+from trackrecord.processors.views import watching
+from trackrecord.processors.views.baselines import baseline_figures, reviews
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.rates import success_rate, window_figures
+from trackrecord.schemas.times import format_time
+from trackrecord.schemas.versions import format_version
+
+_IMPLICIT_KINDS = [kind for kind in KINDS if kind not in ("rating", "eval")]
+
+
+def report(fleet: Fleet, agents: list[Agent] | None = None) -> dict[str, Any]:
+    """Of all agents unless some are given."""
+    agents = fleet.agents() if agents is None else agents
+    counts, itself = fleet.counts(), fleet.itself()
+    budgets = [watching.false_pages_a_week(agent, fleet.clock(agent)) for agent in agents]
+    return {
+        "as_of": format_time(fleet.now),
+        "accepted": counts.accepted,
+        "duplicates": counts.duplicates,
+        "rejected": counts.rejected,
+        "lost_ledger_records": counts.lost,
+        "processor_errors": counts.processor_errors,
+        "warnings": fleet.warnings,
+        "false_pages_a_week": None if None in budgets else sum(budget or 0.0 for budget in budgets),
+        "incidents": [alert.model_dump() for alert in itself.publish.firing()] if itself else [],
+        "agents": {agent.name: agent_report(agent, fleet.clock(agent)) for agent in agents},
+    }
+
+
+def agent_report(agent: Agent, now: float) -> dict[str, Any]:
+    totals, streak, standing = agent[Totals], agent[Streak], agent.standing
+    tally, baseline = totals.tally, agent[Baselines].current
+    notes = {
+        page.alert_id: page.notes
+        for watcher in (agent[Regression], agent[Shift])
+        for _, page in watcher.pages()
+    }
+    signals: dict[str, dict[str, int]] = {}
+    for (kind, metric), seen in sorted(agent[Signals].seen.items()):
+        signals.setdefault(kind, {})[metric] = seen.total
+    return {
+        "status": watching.status(agent, now),
+        "watched": [measure.metric for measure in MEASURES if watching.is_watched(agent, measure)],
+        "blind_spots": watching.blind_spots(agent, now),
+        "labels": agent.rules.labels,
+        "last_event": None if standing.newest is None else format_time(standing.newest),
+        "live_versions": [format_version(version) for version in agent[Traffic].live() if any(version)],
+        "outcomes": tally.outcomes,
+        "successes": tally.successes,
+        "failures": tally.failures,
+        "success_rate": success_rate(tally),
+        "tokens": int(tally.tokens) if tally.tokens.is_integer() else tally.tokens,
+        "cost_usd": tally.cost_usd if tally.costed else None,
+        "tool_calls": totals.tool_calls,
+        "tool_errors": totals.tool_errors,
+        "windows": window_figures(agent, now),
+        "streak": {"state": streak.state, "trend": streak.trend, "series": streak.series},
+        "signals": signals,
+        "baseline": None if baseline is None else baseline_figures(agent, baseline),
+        "active_alerts": [
+            {**alert.model_dump(), "found_since": notes.get(alert.alert_id, [])}
+            for alert in agent.publish.firing()
+        ],
+        "reviews": [review for review in reviews(agent, now) if review["firing"]],
+        "feedback": _feedback(agent),
+        "overflow": standing.overflow,
+    }
+
+
+def _feedback(agent: Agent) -> dict[str, Any]:
+    runs, outcomes = agent[Runs], agent.standing.outcomes
+    return {
+        "runs": runs.runs_by_kind,
+        # A kind that was never sent may just not be reported, so it has no rate.
+        "rates": {k: runs.runs_by_kind[k] / outcomes for k in _IMPLICIT_KINDS if k in runs.runs_by_kind},
+        "runs_awaiting_verdict": runs.waiting,
+        "feedback_awaiting_run": sum(map(len, runs.early.values())),
+    }

@@ -1,0 +1,113 @@
+"""What the pages can and cannot see of an agent. One that they cannot see is never called healthy."""
+
+from itertools import pairwise
+from typing import Literal
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.measures import MEASURES, SUCCESS, Measure
+from trackrecord.processors.profiles import size
+from trackrecord.processors.regression import Regression
+from trackrecord.processors.runs import Runs
+from trackrecord.processors.shift import Shift
+from trackrecord.processors.totals import Totals
+from trackrecord.processors.windows import Windows
+from trackrecord.schemas.times import format_span, span_seconds
+
+Status = Literal["critical", "warning", "not yet watched", "blind", "silent", "ok", "retired"]
+WORST_FIRST: tuple[Status, ...] = (
+    "critical",
+    "warning",
+    "blind",
+    "silent",
+    "not yet watched",
+    "ok",
+    "retired",
+)
+
+_WEEK = 7 * 86_400
+_BLIND_ABOVE = 0.5
+_WORTH_SAYING_ABOVE = 0.05
+_SILENT_AFTER_GAPS = 20
+_SILENT_AFTER_AT_LEAST = 900
+
+
+def unjudged_share(agent: Agent, measure: Measure) -> float:
+    watch = (agent[Shift] if measure.higher_is_worse else agent[Regression]).watches.get(measure.name)
+    return 0.0 if watch is None else watch.unjudged
+
+
+def has_usable_baseline(agent: Agent, measure: Measure) -> bool:
+    baseline = agent[Baselines].current
+    return baseline is not None and baseline.is_usable(measure, agent.rules.baseline)
+
+
+def is_watched(agent: Agent, measure: Measure) -> bool:
+    """It has a usable baseline, its values still come, and most are of work that the baseline knows."""
+    if agent.standing.retired or not has_usable_baseline(agent, measure):
+        return False
+    return agent[Windows].has_latest(measure.name) and unjudged_share(agent, measure) <= _BLIND_ABOVE
+
+
+def _silence(agent: Agent, now: float) -> float | None:
+    """How long it has sent nothing, if that is long by the gaps between its last outcomes."""
+    times = [row[0] for row in agent[Windows].latest]
+    if len(times) < 2 or agent.standing.newest is None:
+        return None
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    usual = max(_SILENT_AFTER_GAPS * sum(gaps) / len(gaps), 3 * max(gaps), _SILENT_AFTER_AT_LEAST)
+    idle = now - agent.standing.newest
+    return idle if idle > usual else None
+
+
+def status(agent: Agent, now: float) -> Status:
+    if agent.standing.retired:
+        return "retired"
+    severities = {alert.severity for alert in agent.publish.firing()}
+    if severities:
+        return "critical" if "critical" in severities else "warning"
+    if not has_usable_baseline(agent, SUCCESS):
+        return "not yet watched"
+    if not is_watched(agent, SUCCESS):
+        return "blind"
+    return "ok" if _silence(agent, now) is None else "silent"
+
+
+def blind_spots(agent: Agent, now: float) -> list[str]:
+    """Sentences on what is not being seen, each with what would mend it."""
+    if agent.standing.retired:
+        return []
+    spots = []
+    baseline, rules = agent[Baselines].current, agent.rules
+    if not has_usable_baseline(agent, SUCCESS):
+        have = size(baseline.profile, SUCCESS) if baseline else 0
+        need = baseline.usable_from(rules.baseline) if baseline else rules.baseline.usable_from
+        spots.append(f"its baseline has {have} of the {need} verdicts that it needs")
+    elif not agent[Windows].has_latest(SUCCESS.name):
+        spots.append(f"none of its last {rules.last_outcomes} outcomes has a verdict")
+    if (share := unjudged_share(agent, SUCCESS)) > _WORTH_SAYING_ABOVE:
+        spots.append(
+            f"{share:.0%} of its recent work is of kinds that its baseline has not seen, and is not judged; "
+            "promote a baseline that includes them"
+        )
+    if overruled := agent[Runs].overruled:
+        longer = "raise" if rules.verdict_wait else "set"
+        spots.append(
+            f"feedback changed {overruled:,} verdicts after the pages had seen them; {longer} verdict_wait"
+        )
+    if (idle := _silence(agent, now)) is not None:
+        spots.append(f"it has sent nothing for {format_span(idle)}")
+    return spots
+
+
+def false_pages_a_week(agent: Agent, now: float) -> float | None:
+    """What the budget allows at the agent's recent pace; None if its times do not show a pace."""
+    measures = sum(is_watched(agent, measure) for measure in MEASURES)
+    oldest = agent[Totals].oldest
+    if not measures:
+        return 0.0
+    if oldest is None or now - oldest < 600 or not agent.rules.windows:
+        return None
+    widest = max(agent.rules.windows, key=span_seconds)
+    weekly = agent[Windows].over(widest, now).outcomes * _WEEK / min(span_seconds(widest), now - oldest)
+    return measures * weekly / agent.rules.pages.false_page_every

@@ -1,0 +1,191 @@
+"""The ledger's entries: everything that the fold depends on, checked and masked.
+
+These are a stored format. Add fields with a default and rename none; raise `FORMAT` when an older
+release would misread the result.
+"""
+
+from hashlib import blake2b
+from zlib import crc32
+
+import msgspec
+from msgspec import Struct
+
+from trackrecord.schemas.versions import NO_VERSION, Version
+
+FORMAT = 1
+DIGEST_BYTES = 8
+FLEET_KEY = ""
+"""The ledger key of the fleet's own state. No agent has this name."""
+
+Work = tuple[str, ...]
+"""A kind of work: the task type (or the empty text), then the domains in sorted order."""
+UNLABELLED: Work = ("",)
+
+
+class UnreadableFormatError(Exception):
+    """Stored data that this release cannot read."""
+
+
+def check_format(found: int, what: str) -> None:
+    if found > FORMAT:
+        raise UnreadableFormatError(
+            f"{what} has format {found}, and this release reads up to format {FORMAT}: upgrade trackrecord"
+        )
+
+
+def digest(text: str) -> bytes:
+    return blake2b(text.encode(), digest_size=DIGEST_BYTES).digest()
+
+
+def partition_of(key: str, partitions: int) -> int:
+    return crc32(key.encode()) % partitions
+
+
+class _Body(Struct, omit_defaults=True, kw_only=True, gc=False, tag_field="is"):
+    pass
+
+
+class AgentEvent(_Body, kw_only=True):
+    agent: str
+    time: float
+    id: bytes = b""
+    sent: tuple[bytes, int] | None = None
+    """From `send`: a digest of the files, and this event's number among its agent's in them."""
+
+
+class Detail(Struct, omit_defaults=True, gc=False):
+    """The part of an outcome that is not kept once the processors have seen it."""
+
+    description: str = ""
+    error: str = ""
+    scores: dict[str, float] = {}
+    iterations: float | None = None
+    iteration_reason: str = ""
+    measures: dict[str, float] = {}
+    location: str = ""
+    practices: tuple[str, ...] = ()
+    findings: tuple[dict[str, str | float], ...] = ()
+    lessons_applied: tuple[str, ...] = ()
+
+
+class Outcome(AgentEvent, kw_only=True, tag="outcome"):
+    success: bool | None = None
+    status: str = ""
+    run_id: str = ""
+    task_id: str = ""
+    version: Version = NO_VERSION
+    work: Work = UNLABELLED
+    tags: tuple[str, ...] = ()
+    complexity: float | None = None
+    previous_agent: str = ""
+    duration_s: float | None = None
+    estimated_duration_s: float | None = None
+    tokens: float | None = None
+    cost_usd: float | None = None
+    quality: float | None = None
+    detail: Detail | None = None
+
+
+class Call(AgentEvent, kw_only=True, tag="call"):
+    tool: str
+    ok: bool | None = None
+    run_id: str = ""
+    target: str = ""
+    args: bytes = b""
+    result: bytes = b""
+    error: str = ""
+    tokens: float | None = None
+    duration_s: float | None = None
+    plugin: str = ""
+    phase: str = ""
+
+
+class Verdict(AgentEvent, kw_only=True, tag="verdict"):
+    """A `feedback` event."""
+
+    run_id: str
+    kind: str
+    success: bool | None = None
+    quality: float | None = None
+
+
+class Order(AgentEvent, kw_only=True, tag="order"):
+    """A `command` event."""
+
+    action: str
+    by: str = ""
+    note: str = ""
+    version: Version = NO_VERSION
+    since: float | None = None
+    number: int | None = None
+    alert_id: str = ""
+    baseline: str = ""
+    """The JSON of a `StoredBaseline`."""
+
+
+class Refusal(_Body, kw_only=True, tag="refusal"):
+    time: float
+    reason: str
+    field: str = ""
+    agent: str = ""
+    excerpt: str = ""
+
+
+class Summary(_Body, kw_only=True, tag="summary"):
+    """What an agent's fold tells the fleet's."""
+
+    agent: str
+    time: float
+    model: str = ""
+    failing: bool = False
+    error: str = ""
+    unusual: bool = False
+    """The error was rare for this agent until now."""
+    example: str = ""
+    gone: bool = False
+
+
+class Tick(_Body, tag="tick"):
+    """The clock. Its time is the entry's `received`."""
+
+
+class NewRules(_Body, kw_only=True, tag="rules"):
+    json: str
+
+
+InputEvent = Outcome | Call | Verdict | Order
+Body = InputEvent | Refusal | Summary | Tick | NewRules
+
+
+class Entry(Struct, array_like=True, gc=False):
+    """A body with its place in its source. One at or below its source's mark is a repeat."""
+
+    body: Body
+    received: float
+    source: str = ""
+    """`topic/incarnation/partition` or `file:path`; empty for the clock and the rules."""
+    offset: int = 0
+    index: int = 0
+
+
+def topic_source(topic: str, incarnation: str, partition: int) -> str:
+    return f"{topic}/{incarnation}/{partition}"
+
+
+def file_source(path: str) -> str:
+    return f"file:{path}"
+
+
+encode_entry = msgspec.msgpack.Encoder().encode
+decode_entry = msgspec.msgpack.Decoder(Entry).decode
+_decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
+
+
+def pack(encoded: list[bytes]) -> bytes:
+    """One ledger record: a format byte, then a MessagePack array of entries."""
+    return bytes([FORMAT]) + b"\xdd" + len(encoded).to_bytes(4, "big") + b"".join(encoded)
+
+
+def unpack(record: bytes) -> list[Entry]:
+    check_format(record[0], "a ledger record")
+    return _decode_entries(memoryview(record)[1:])

@@ -1,0 +1,198 @@
+"""The events that producers publish. Absent or null means unknown; unknown fields are ignored."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from trackrecord.schemas.baseline_file import StoredBaseline
+from trackrecord.schemas.times import Time
+
+MAX_ITEMS = 64
+
+AgentName = Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
+# Ids and versions often come as numbers.
+Name = Annotated[str, Field(max_length=200, strict=False, coerce_numbers_to_str=True)]
+Id = Annotated[str, Field(max_length=1_000, strict=False, coerce_numbers_to_str=True)]
+Names = Annotated[list[Name], Field(max_length=MAX_ITEMS)]
+# The bound keeps every sum and square finite.
+Amount = Annotated[float, Field(ge=0, le=1e15)]
+Score = Annotated[float, Field(ge=0, le=100)]
+Mark = Annotated[float, Field(ge=1, le=5)]
+Measured = Annotated[float, Field(ge=-1e15, le=1e15)] | bool | None
+
+Status = Literal["success", "failure", "timeout", "incorrect_result", "exception", "cancelled", "unknown"]
+FeedbackKind = Literal[
+    "rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"
+]
+Action = Literal[
+    "promote_baseline",
+    "rollback_baseline",
+    "import_baseline",
+    "approve_review",
+    "reject_review",
+    "retire_agent",
+    "forget_agent",
+]
+
+
+class _Strict(BaseModel):
+    model_config = ConfigDict(
+        strict=True, allow_inf_nan=False, use_attribute_docstrings=True, protected_namespaces=()
+    )
+
+
+class Event(_Strict):
+    agent: AgentName
+    """The agent's name."""
+    id: Id | None = None
+    """The same id again for the same agent is a duplicate, and counts once."""
+    time: Time | None = None
+    """RFC 3339 or Unix time. When absent: the Kafka record's; in a file, that of the event before."""
+    run_id: Id | None = None
+    """Ties an outcome to its tool calls and its feedback."""
+
+
+class Versioned(Event):
+    model_version: Name | None = None
+    """The version's model."""
+    prompt_version: Name | None = None
+    """The version's prompt."""
+    system_version: Name | None = None
+    """The version's code or configuration."""
+
+
+class Finding(_Strict):
+    """Debt that a run came across."""
+
+    kind: Name | None = None
+    location: Id | None = None
+    severity: Amount | Name | None = None
+    effort: Amount | Name | None = None
+
+
+class TaskOutcome(Versioned):
+    """How one run ended. It needs `success` or `status`."""
+
+    type: Literal["task_outcome"] = "task_outcome"
+    success: bool | None = None
+    """The verdict. It wins over `status`."""
+    status: Status | None = None
+    """The detail. Without `success`, `cancelled` and `unknown` count in no rate."""
+    task_id: Id | None = None
+    """The same id under two versions is the same task."""
+    task_type: Name | None = None
+    """With `domains`, the kind of work: like is compared with like."""
+    description: str | None = None
+    """What the task was."""
+    domains: Names | None = None
+    """The areas that the task belongs to."""
+    tags: Names | None = None
+    """Tech stack, team and the like."""
+    complexity: Score | None = None
+    """How hard the task was."""
+    previous_agent: Name | None = None
+    """Who handed the task over."""
+    duration_s: Amount | None = None
+    """Seconds taken."""
+    estimated_duration_s: Amount | None = None
+    """Seconds expected."""
+    tokens: Amount | None = None
+    """Tokens used by the whole run."""
+    cost_usd: Amount | None = None
+    """What the run cost."""
+    quality: Score | None = None
+    """How good the result was."""
+    scores: Annotated[dict[Name, Mark | None], Field(max_length=MAX_ITEMS)] | None = None
+    """A judge's marks, 1 to 5 for each dimension."""
+    iterations: Amount | None = None
+    """Attempts needed."""
+    iteration_reason: str | None = None
+    """Why more than one attempt."""
+    error: str | None = None
+    """What went wrong. Secrets in it are masked on arrival."""
+    measures: Annotated[dict[Name, Measured], Field(max_length=MAX_ITEMS)] | None = None
+    """Any other numbers or flags, by name. Threshold rules can watch them."""
+    location: Id | None = None
+    """The file or module worked on."""
+    practices: Names | None = None
+    """The approaches used."""
+    findings: Annotated[list[Finding], Field(max_length=MAX_ITEMS)] | None = None
+    """Debt seen: `kind`, `location`, `severity` and `effort` of each."""
+    lessons_applied: Names | None = None
+    """Ids of the lessons that the agent was given."""
+
+    @model_validator(mode="after")
+    def _has_a_result(self) -> Self:
+        if self.success is None and self.status is None:
+            raise ValueError("success: an outcome needs success or status")
+        return self
+
+
+class ToolCall(Event):
+    """One call of one tool."""
+
+    type: Literal["tool_call"] = "tool_call"
+    tool: Annotated[str, Field(min_length=1, max_length=200)]
+    """The tool's name."""
+    ok: bool | None
+    """Whether it worked; null if that is not known."""
+    target: str | None = None
+    """What it acted on: a path, a command."""
+    args: Any = None
+    """Its arguments. Only digests are kept."""
+    result: Any = None
+    """What came back. Only a digest is kept."""
+    result_digest: Id | None = None
+    """Instead of `result`: any text that is equal for equal results."""
+    error: str | None = None
+    """What went wrong. Secrets in it are masked on arrival."""
+    tokens: Amount | None = None
+    """Tokens used by this call."""
+    duration_s: Amount | None = None
+    """Seconds taken."""
+    plugin: Name | None = None
+    """The workflow that it ran in."""
+    phase: Name | None = None
+    """The step of that workflow."""
+
+
+class Feedback(Event):
+    """A later word on a run. Its `success` and `quality` replace the outcome's."""
+
+    type: Literal["feedback"] = "feedback"
+    run_id: Annotated[Id, Field(min_length=1)]
+    """The run that it is about."""
+    kind: FeedbackKind
+    """Where it comes from. All but `rating` and `eval` also get a rate of their own."""
+    success: bool | None = None
+    """The verdict."""
+    quality: Score | None = None
+    """How good the result was."""
+
+
+class Command(Versioned):
+    """An order about one agent. It works in a file as on the topic."""
+
+    type: Literal["command"] = "command"
+    action: Action
+    """What to do."""
+    by: Name | None = None
+    """Who gave the order."""
+    note: str | None = None
+    """Why."""
+    since: Time | None = None
+    """`promote_baseline`: take only the runs from this time on."""
+    number: Annotated[int, Field(ge=0, le=2**31)] | None = None
+    """`rollback_baseline`: which baseline to return to. By default the one before."""
+    alert_id: Name | None = None
+    """`approve_review` and `reject_review`: which page, if several are firing."""
+    baseline: StoredBaseline | None = None
+    """`import_baseline`: one baseline of an exported file."""
+
+
+EVENTS: dict[str, type[TaskOutcome | ToolCall | Feedback | Command]] = {
+    "task_outcome": TaskOutcome,
+    "tool_call": ToolCall,
+    "feedback": Feedback,
+    "command": Command,
+}

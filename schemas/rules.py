@@ -1,0 +1,249 @@
+"""The settings that the fold depends on. They travel in the ledger, so every reader uses the same."""
+
+import re
+from fnmatch import fnmatchcase
+from functools import cached_property
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from trackrecord.schemas.times import Span, span_seconds
+
+BEFORE_ALIAS = " (before its alias)"
+_LAST = re.compile(r"last_([1-9]\d{0,3})")
+# These already name something on the metrics that carry an agent's labels.
+_TAKEN_LABELS = ("agent", "prefix", "kind", "severity", "job", "instance")
+
+
+def last_count(window: str) -> int | None:
+    """100 for `last_100`; None for a span of time."""
+    match = _LAST.fullmatch(window)
+    return int(match[1]) if match else None
+
+
+def _time_window(window: str) -> str:
+    if not 1 <= span_seconds(window) <= 3_650 * 86_400:
+        raise ValueError("should be between 1s and 3650d")
+    return window
+
+
+def _any_window(window: str) -> str:
+    return window if last_count(window) else _time_window(window)
+
+
+def _label_name(name: str) -> str:
+    if not re.fullmatch(r"[a-z][a-z0-9_]{0,49}", name) or name in _TAKEN_LABELS:
+        raise ValueError(f"should be a lower-case name such as team, and none of {', '.join(_TAKEN_LABELS)}")
+    return name
+
+
+def merged(base: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
+    """`over` laid on `base`, table by table."""
+    result = dict(base)
+    for name, value in over.items():
+        below = result.get(name)
+        result[name] = merged(below, value) if isinstance(below, dict) and isinstance(value, dict) else value
+    return result
+
+
+def explain(error: ValidationError) -> str:
+    """The first fault, as `place: cause`."""
+    first = error.errors(include_url=False)[0]
+    cause = "no such setting" if first["type"] == "extra_forbidden" else first["msg"]
+    place = ".".join(str(part) for part in first["loc"])
+    return f"{place}: {cause.removeprefix('Value error, ')}".removeprefix(": ")
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class StreakRules(Section):
+    size: int = Field(20, ge=2, le=1_000)
+    """Outcomes in the two halves together."""
+    least: int = Field(10, ge=2, le=1_000)
+    """With fewer outcomes the streak is unknown."""
+    trend: float = Field(0.2, ge=0, le=1)
+    """Hot above this, cold below its negative."""
+
+
+class SignalRules(Section):
+    anomaly_z: float = Field(2, gt=0)
+    """An anomaly is more than this many standard deviations from the mean."""
+    anomaly_size: int = Field(50, ge=2, le=1_000)
+    """Earlier values that give the mean and the deviation."""
+    anomaly_least: int = Field(5, ge=2, le=1_000)
+    """With fewer earlier values nothing is an anomaly."""
+    average_ratio: float = Field(1.5, gt=0)
+    """A moving-average signal is above this multiple of the mean."""
+    average_size: int = Field(5, ge=1, le=1_000)
+    """Earlier values in the moving average."""
+    quiet: Span = 300
+    """At most one event for each kind and metric in this much event time. 0 publishes every signal."""
+
+
+class PageRules(Section):
+    false_page_every: int = Field(100_000, ge=100, le=10**12)
+    """The budget: at most one false page in this many outcomes, for each agent and watched measure."""
+    regression_ratio: float = Field(0.95, gt=0, le=1)
+    """Success rate or quality must be below this multiple of the baseline's."""
+    failure_ratio: float = Field(3, gt=1)
+    """Or failures must be this many times as common."""
+    shift_ratio: float = Field(1.5, gt=1)
+    """Duration, tokens or cost must be above this multiple of the baseline's."""
+    review_expiry: Span = 86_400
+    """A review with no answer for this long expires. Its page keeps firing."""
+
+
+class BaselineRules(Section):
+    size: int = Field(1_000, ge=10, le=1_000_000)
+    """A provisional baseline stops growing at this many outcomes."""
+    usable_from: int = Field(100, ge=10, le=1_000_000)
+    """A provisional baseline is used from this many. One promoted with fewer goes on filling."""
+    promoted_usable_from: int = Field(30, ge=10, le=1_000_000)
+    """A promoted baseline is used from this many."""
+
+
+class Threshold(Section):
+    """A user's own rule on the mean of one measure."""
+
+    measure: str = Field(min_length=1, max_length=200)
+    """A name in `measures` or `scores`, or `success`, `quality`, `duration_s`, `tokens`, `cost_usd`,
+    `iterations` or `complexity`."""
+    above: float | None = None
+    """Fire when the mean is above this."""
+    below: float | None = None
+    """Fire when the mean is below this."""
+    window: Annotated[str, AfterValidator(_any_window)] = "last_100"
+    """A span such as `1h`, or `last_N` values."""
+    least: int = Field(20, ge=1)
+    """With fewer values in the window the rule neither fires nor resolves."""
+    severity: Literal["warning", "critical"] = "warning"
+    """The page's severity."""
+
+    @model_validator(mode="after")
+    def _can_fire(self) -> Self:
+        if (self.above is None) == (self.below is None):
+            raise ValueError("give either above or below")
+        if (last_count(self.window) or self.least) < self.least:
+            raise ValueError(f"{self.window} can never hold least = {self.least} values")
+        return self
+
+
+class Horizons(Section):
+    ids: int = Field(10_000, ge=1, le=1_000_000)
+    """Ids remembered for each agent. A repeat of an older one counts again."""
+    runs: int = Field(5_000, ge=100, le=1_000_000)
+    """Runs kept for each agent, for feedback, for `--since` and for pairing in the gate."""
+
+
+class AgentRules(Section):
+    """What can be set for all agents or for some."""
+
+    windows: Annotated[tuple[Annotated[str, AfterValidator(_time_window)], ...], Field(max_length=8)] = (
+        "5m",
+        "1h",
+        "24h",
+        "30d",
+    )
+    """The rolling windows of event time."""
+    last_outcomes: int = Field(100, ge=1, le=5_000)
+    """The size of the window that counts outcomes."""
+    history_after: Span = 86_400
+    """An event this far behind the agent's newest feeds the counts, but no streak, signal or page."""
+    future_after: Span = 300
+    """An event this far ahead of the time when it was received takes the agent's own clock instead."""
+    verdict_wait: Span = 0
+    """How long the pages wait for feedback on a run before they take its outcome as it stands."""
+    labels: Annotated[
+        dict[Annotated[str, AfterValidator(_label_name)], Annotated[str, Field(max_length=200)]],
+        Field(max_length=16),
+    ] = {}
+    """Copied to the agent's alerts and to its `trackrecord_alert_active` series."""
+    thresholds: Annotated[tuple[Threshold, ...], Field(max_length=32)] = ()
+    """Your own rules, as `[[thresholds]]` tables."""
+    streak: StreakRules = StreakRules()
+    signals: SignalRules = SignalRules()
+    pages: PageRules = PageRules()
+    baseline: BaselineRules = BaselineRules()
+    horizons: Horizons = Horizons()
+
+
+class IncidentRules(Section):
+    least_agents: int = Field(5, ge=2)
+    """A fleet incident needs at least this many agents failing together."""
+    window: Span = Field(3_600, ge=300)
+    """Agents fail together if their last failures are within this much event time."""
+
+
+class Rules(AgentRules):
+    """All that the fold depends on."""
+
+    max_agents: int = Field(10_000, ge=1)
+    """Agents in one ledger partition. Events of further agents become dead letters."""
+    incidents: IncidentRules = IncidentRules()
+    aliases: dict[str, Annotated[str, Field(min_length=1, max_length=200)]] = {}
+    """`"old name" = "new name"`: events under either name feed one record, shown under the new name."""
+    agents: dict[str, dict[str, Any]] = {}
+    """`[agents."NAME"]` or `[agents."billing-*"]`: other rules for these agents."""
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for pattern, overrides in self.agents.items():
+            try:
+                AgentRules.model_validate(merged(self._for_all, overrides))
+            except ValidationError as error:
+                raise ValueError(f'agents."{pattern}".{explain(error)}') from None
+        if len(set(self.aliases.values())) < len(self.aliases):
+            raise ValueError("aliases: two agents are renamed to the same name; records cannot be merged")
+        if looped := [old for old in self.aliases.values() if old not in self._keys]:
+            raise ValueError(f"aliases: {looped[0]!r} is renamed in a circle")
+        return self
+
+    @cached_property
+    def _for_all(self) -> dict[str, Any]:
+        return self.model_dump(include=set(AgentRules.model_fields))
+
+    @cached_property
+    def _by_patterns(self) -> dict[tuple[str, ...], AgentRules]:
+        return {(): self}
+
+    def for_agent(self, name: str) -> AgentRules:
+        """Patterns apply in their order, and the agent's own name last."""
+        patterns = (
+            *(p for p in self.agents if p != name and fnmatchcase(name, p)),
+            *([name] if name in self.agents else []),
+        )
+        if patterns not in self._by_patterns:
+            values = self._for_all
+            for pattern in patterns:
+                values = merged(values, self.agents[pattern])
+            self._by_patterns[patterns] = AgentRules.model_validate(values)
+        return self._by_patterns[patterns]
+
+    @cached_property
+    def _keys(self) -> dict[str, str]:
+        keys = {}
+        for first in self.aliases.keys() - self.aliases.values():
+            name = first
+            while name in self.aliases:
+                name = self.aliases[name]
+                keys[name] = first
+                keys[name + BEFORE_ALIAS] = name
+        return keys
+
+    def key_of(self, name: str) -> str:
+        """A record is stored under the agent's first name, so that a rename moves no state."""
+        return self._keys.get(name, name)
+
+    def name_of(self, key: str) -> str:
+        if key in self._keys:
+            # Events came under the new name before the alias was set, and made a record of their own.
+            return key + BEFORE_ALIAS
+        while key in self.aliases:
+            key = self.aliases[key]
+        return key
+
+    def as_json(self) -> str:
+        """Every value, defaults included: a later release's defaults must not change a past fold."""
+        return self.model_dump_json(include=set(Rules.model_fields))

@@ -1,0 +1,79 @@
+"""All settings: the rules, and how one process reaches Kafka and serves its metrics."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from trackrecord.schemas.rules import Rules, Section
+from trackrecord.schemas.times import Span
+
+_ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
+
+
+def _addresses(broker: str) -> str:
+    addresses = []
+    for address in broker.split(","):
+        match = _ADDRESS.fullmatch(address.strip())
+        if match is None or not 0 < int(match[2] or 9092) < 65_536:
+            raise ValueError("should be HOST:PORT, or several with commas between")
+        addresses.append(f"{match[1]}:{match[2] or 9092}")
+    return ",".join(addresses)
+
+
+class Security(Section):
+    tls: bool = False
+    """Connect with TLS. Naming a CA or a certificate turns it on too."""
+    ca_file: str | None = None
+    """PEM file of the authorities to trust, instead of the system's."""
+    cert_file: str | None = None
+    """PEM file of this client's certificate."""
+    key_file: str | None = None
+    """PEM file of its key."""
+    key_password: SecretStr | None = None
+    """The key's password."""
+    sasl: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] | None = None
+    """The SASL mechanism."""
+    username: str | None = None
+    """The SASL user."""
+    password: SecretStr | None = None
+    """The SASL password. Best given as `TRACKRECORD_SECURITY__PASSWORD`."""
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        given = [value is not None for value in (self.sasl, self.username, self.password)]
+        if any(given) and not all(given):
+            raise ValueError("sasl, username and password go together")
+        return self
+
+
+class Settings(Rules):
+    """Each comes from a flag, else a `TRACKRECORD_*` variable, else the `--config` file."""
+
+    broker: Annotated[str, AfterValidator(_addresses)] = "localhost:9092"
+    """Kafka's address, or several with commas between."""
+    prefix: str = Field("trackrecord", pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,149}$")
+    """Starts the name of every topic and consumer group, and labels every metric."""
+    host: str = "127.0.0.1"
+    """Where the worker serves its metrics and health."""
+    port: int = Field(8066, ge=0, le=65_535)
+    """The port for that."""
+    partitions: int = Field(8, ge=1, le=4_096)
+    """Partitions of the topics that are created. The ledger's number is final, and caps the workers."""
+    replication: int | None = Field(None, ge=1)
+    """Replicas of the topics that are created. By default the number of brokers, at most 3."""
+    ledger_retention: Span = Field(7 * 86_400, ge=60)
+    """How long a newly created ledger keeps its records."""
+    checkpoint_interval: Span = Field(30, gt=0)
+    """Time between checkpoints. After a crash, up to this much is folded and published again."""
+    tick_interval: Span = Field(5, gt=0)
+    """Time between the clock's entries in the ledger."""
+    session_timeout: Span = Field(10, ge=6, le=300)
+    """A worker silent for this long loses its partitions."""
+    stuck_after: Span = Field(60, ge=1)
+    """A worker that makes no progress for this long fails `/healthz`."""
+    max_record_bytes: int = Field(1_048_576, ge=1_000, le=64 * 1_048_576)
+    """A longer record or line is refused."""
+    confine_commands: bool = False
+    """Refuse commands on any topic but their own, for clusters with ACLs."""
+    security: Security = Security()

@@ -1,0 +1,184 @@
+"""Moves records from the input topics to the ledger: checked, masked, and packed by their agent.
+
+Its offsets are committed only once all before them is in the ledger. So after a crash the ledger repeats
+entries and never skips one, and producers may key their records as they like.
+"""
+
+import asyncio
+import contextlib
+import heapq
+import time
+from collections import defaultdict
+from collections.abc import Awaitable, Callable
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import (
+    CommitFailedError,
+    IllegalStateError,
+    KafkaError,
+    NoOffsetForPartitionError,
+    OffsetOutOfRangeError,
+)
+
+from trackrecord.inputs.checking import BadRecordError, check, parse
+from trackrecord.schemas.entries import (
+    DIGEST_BYTES,
+    Entry,
+    InputEvent,
+    Order,
+    Refusal,
+    partition_of,
+    topic_source,
+)
+from trackrecord.schemas.settings import Settings
+from trackrecord.schemas.times import parse_time
+from trackrecord.schemas.topics import SENT_HEADER, Topics
+from trackrecord.streams.connection import consumer
+from trackrecord.streams.ledger import Ledger, check_position
+from trackrecord.streams.reading import Reader
+from trackrecord.streams.register import Register
+
+_MAX_RECORDS = 4_000
+_COMMIT_WHEN_BUSY_S = 0.3
+_COMMIT_WHEN_IDLE_S = 2
+
+
+def _sent(record: ConsumerRecord) -> tuple[bytes, int] | None:
+    for name, value in record.headers:
+        if name == SENT_HEADER and value:
+            with contextlib.suppress(ValueError):
+                files, number = value.decode().split(":")
+                if len(files) == 2 * DIGEST_BYTES and 0 < int(number) < 2**62:
+                    return bytes.fromhex(files), int(number)
+    return None
+
+
+def checked(record: ConsumerRecord, settings: Settings, topics: Topics, now: float) -> InputEvent | Refusal:
+    try:
+        written = parse_time(record.timestamp / 1_000) if record.timestamp else now
+    except ValueError:
+        written = now
+    try:
+        event = check(parse(record.value, settings.max_record_bytes), topics.inputs[record.topic], written)
+        if settings.confine_commands and isinstance(event, Order) and record.topic != topics.commands:
+            raise BadRecordError(f"commands are taken only from {topics.commands}", "type", event.agent)
+    except BadRecordError as error:
+        return error.refusal(record.value, written)
+    event.agent = settings.key_of(event.agent)
+    if record.headers:
+        event.sent = _sent(record)
+    return event
+
+
+class Intake:
+    def __init__(
+        self,
+        settings: Settings,
+        register: Register,
+        ledger: Ledger,
+        reader: Reader,
+        verify_topics: Callable[[], Awaitable[object]],
+    ) -> None:
+        self._settings = settings
+        self._topics = Topics(settings.prefix)
+        self._register = register
+        self._ledger = ledger
+        self._reader = reader
+        self._verify_topics = verify_topics
+        self._positions: dict[TopicPartition, int] = {}
+        self._stopping = False
+        self.joined = False
+        self.moved_at = time.monotonic()
+        """When it last committed: Kafka answers, and all that was fetched is in the ledger."""
+        self.backlog = 0
+        self.tombstones = 0
+
+    def stop(self) -> None:
+        """`run` returns after the batch in hand."""
+        self._stopping = True
+
+    async def run(self) -> None:
+        session_ms = int(self._settings.session_timeout * 1_000)
+        async with consumer(
+            self._settings,
+            group_id=self._topics.intake_group,
+            session_timeout_ms=session_ms,
+            rebalance_timeout_ms=session_ms,
+            heartbeat_interval_ms=1_000,
+            fetch_max_wait_ms=100,
+            fetch_max_bytes=8_000_000,
+            metadata_max_age_ms=15_000,
+        ) as client:
+            client.subscribe(list(self._topics.inputs))
+            await client.topics()
+            uncommitted = False
+            while not self._stopping:
+                fetched = await self._fetch(client)
+                if fetched:
+                    await self._forward(fetched)
+                    uncommitted = True
+                wait = _COMMIT_WHEN_BUSY_S if uncommitted else _COMMIT_WHEN_IDLE_S
+                if self._stopping or not self.joined or time.monotonic() - self.moved_at >= wait:
+                    uncommitted = not await self._commit(client)
+                self._measure_backlog(client, fetched)
+
+    async def _fetch(self, client: AIOKafkaConsumer) -> dict[TopicPartition, list[ConsumerRecord]]:
+        try:
+            fetched: dict[TopicPartition, list[ConsumerRecord]]
+            fetched = await client.getmany(timeout_ms=150, max_records=_MAX_RECORDS)
+            return fetched
+        except NoOffsetForPartitionError as error:
+            partition = error.args[0]
+            # Not "the earliest there is": that would pass over whatever has expired since.
+            with contextlib.suppress(IllegalStateError):
+                client.seek(partition, self._register[partition.topic].first_offset(partition.partition))
+        except OffsetOutOfRangeError as error:
+            await self._verify_topics()
+            for partition, position in error.args[0].items():
+                # A new leader can take a moment to reach the old one's end.
+                if position > (span := await self._reader.span(partition)).stop:
+                    await asyncio.sleep(2)
+                    span = await self._reader.span(partition)
+                check_position(partition.topic, partition.partition, position, span)
+        return {}
+
+    async def _forward(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
+        # After the fetch, so that records of a topic made again are never filed under the old one's offsets.
+        await self._verify_topics()
+        now, count = time.time(), self._ledger.partitions
+        sources = {
+            (topic, number): topic_source(topic, self._register[topic].incarnation, number)
+            for topic, number in fetched
+        }
+        entries: defaultdict[int, list[Entry]] = defaultdict(list)
+        for record in heapq.merge(*fetched.values(), key=lambda record: record.timestamp or 0):
+            if record.value is None:
+                self.tombstones += 1
+                continue
+            source = sources[record.topic, record.partition]
+            body = checked(record, self._settings, self._topics, now)
+            key = source if isinstance(body, Refusal) else body.agent
+            entries[partition_of(key, count)].append(Entry(body, now, source, record.offset))
+        await self._ledger.append(entries)
+
+    async def _commit(self, client: AIOKafkaConsumer) -> bool:
+        try:
+            # Its positions, and not the last records' offsets: those stop short of a transaction's marker.
+            await client.commit()
+        except KafkaError as error:
+            # In a rebalance the next owner reads these records again, and the marks drop them.
+            if not (error.retriable or isinstance(error, CommitFailedError | IllegalStateError)):
+                raise
+            return False
+        self.joined, self.moved_at = True, time.monotonic()
+        return True
+
+    def _measure_backlog(
+        self, client: AIOKafkaConsumer, fetched: dict[TopicPartition, list[ConsumerRecord]]
+    ) -> None:
+        self._positions |= {partition: records[-1].offset + 1 for partition, records in fetched.items()}
+        assigned = client.assignment() if fetched else ()
+        self._positions = {p: position for p, position in self._positions.items() if p in assigned}
+        self.backlog = sum(
+            max(0, (client.highwater(p) or 0) - position) for p, position in self._positions.items()
+        )

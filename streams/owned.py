@@ -1,0 +1,152 @@
+"""The ledger partitions that this worker owns: folding them, publishing what comes of it, checkpointing.
+
+For each pack: fold it, send the outputs, await their delivery. A checkpoint is taken only between packs,
+and never after one that failed, so whatever a checkpoint covers has been delivered.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Iterable
+
+from aiokafka import AIOKafkaProducer, TopicPartition
+
+from trackrecord.processors.partition import Folded
+from trackrecord.schemas.entries import FLEET_KEY, Entry, partition_of, topic_source
+from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone
+from trackrecord.schemas.topics import Topics
+from trackrecord.streams import checkpointing
+from trackrecord.streams.checkpoints import Place, latest_cursor
+from trackrecord.streams.connection import delivered, sending
+from trackrecord.streams.ledger import Ledger, check_position
+from trackrecord.streams.position import Position
+from trackrecord.streams.reading import Reader
+from trackrecord.streams.table import CheckpointTable
+
+log = logging.getLogger(__name__)
+
+
+class Owned(Position):
+    wanted = 0
+    """The next offset that the consumer may hand to the Faust agent."""
+    stored: set[bytes]
+    checkpointed: Place
+    moved_at = 0.0
+
+
+class OwnedPartitions:
+    def __init__(
+        self,
+        topics: Topics,
+        ledger_id: str,
+        ledger: Ledger,
+        producer: AIOKafkaProducer,
+        reader: Reader,
+        before_send: Callable[[], None],
+    ) -> None:
+        self._topics = topics
+        self._ledger_id = ledger_id
+        self._ledger = ledger
+        self._producer = producer
+        self._reader = reader
+        self._before_send = before_send
+        self._between_packs = asyncio.Lock()
+        self._one_checkpoint = asyncio.Lock()
+        self._broken = False
+        self.by_number: dict[int, Owned] = {}
+        """Only those that are wholly restored."""
+        self.checkpoints = 0
+
+    def keep_only(self, numbers: Iterable[int]) -> None:
+        self.by_number = {number: self.by_number[number] for number in numbers if number in self.by_number}
+
+    async def restore(self, numbers: list[int], table: CheckpointTable) -> dict[int, Owned]:
+        """What `by_number` should become. A fold that is at least as far as the checkpoint is kept."""
+        records, restored = table.by_partition(), {}
+        async with self._one_checkpoint, self._between_packs:
+            for number in numbers:
+                cursor = latest_cursor(records[number], number)
+                owned = self.by_number.get(number)
+                if owned is None or (cursor is not None and cursor.place > owned.place):
+                    owned = await Owned.restored(number, self._ledger_id, cursor, records[number])
+                    owned.check_ledger(self._ledger.topic, self._ledger_id)
+                    owned.stored, owned.checkpointed = set(), owned.place
+                owned.stored.update(records[number])
+                owned.wanted, owned.moved_at = owned.place.offset, time.monotonic()
+                restored[number] = owned
+        await self.check_positions(restored.values())
+        return restored
+
+    async def check_positions(self, partitions: Iterable[Owned]) -> None:
+        topic = self._ledger.topic
+        positions = {TopicPartition(topic, owned.number): owned.wanted for owned in partitions}
+        spans = await self._reader.spans(positions)
+        if any(position > spans[partition].stop for partition, position in positions.items()):
+            # A new leader can take a moment to reach the old one's end.
+            await asyncio.sleep(2)
+            spans = await self._reader.spans(positions)
+        for partition, position in positions.items():
+            check_position(topic, partition.partition, position, spans[partition])
+
+    async def fold(self, number: int, offset: int, record: bytes) -> None:
+        async with self._between_packs:
+            owned = self.by_number.get(number)
+            if owned is None or self._broken or offset < owned.place.offset:
+                return
+            if offset > owned.place.offset:
+                # Faust dropped a record from its queue. The consumer goes back for it.
+                owned.wanted = owned.place.offset
+                return
+            # Stays set if anything below raises or is cancelled.
+            self._broken = True
+            folded, place = owned.fold(record)
+            await self._publish(folded, owned, place)
+            self._broken = False
+            owned.moved_at = time.monotonic()
+
+    async def _publish(self, folded: Folded, owned: Owned, place: Place) -> None:
+        if folded.outputs:
+            self._before_send()
+            async with sending("alerts, pattern updates or dead letters"):
+                await delivered(
+                    [await self._producer.send(*self._record(output)) for output in folded.outputs]
+                )
+        if folded.summaries:
+            # Under their origin as their source, so that the marks drop a repeat.
+            source = topic_source(self._ledger.topic, f"{self._ledger_id[:12]}.{place.epoch}", owned.number)
+            now = time.time()
+            entries = [
+                Entry(summary, now, source, place.offset, i) for i, summary in enumerate(folded.summaries)
+            ]
+            await self._ledger.append({partition_of(FLEET_KEY, self._ledger.partitions): entries})
+
+    def _record(self, output: Output) -> tuple[str, bytes | None, bytes]:
+        if isinstance(output, Tombstone):
+            return self._topics.patterns, None, output.pattern_id.encode()
+        value = output.model_dump_json().encode()
+        if isinstance(output, PatternUpdate):
+            return self._topics.patterns, value, output.pattern_id.encode()
+        if isinstance(output, Alert):
+            if output.severity != "info":
+                log.info("%s %s: %r", output.kind, output.state, output.summary)
+            return self._topics.alerts, value, output.agent.encode()
+        if output.processor:
+            log.error("the processor %s failed on %s: %r", output.processor, output.origin, output.reason)
+        return self._topics.dead_letters, value, (output.agent or output.id).encode()
+
+    async def checkpoint(self, table: CheckpointTable) -> None:
+        for number in list(self.by_number):
+            async with self._one_checkpoint:
+                async with self._between_packs:
+                    owned = self.by_number.get(number)
+                    if owned is None or self._broken or owned.place == owned.checkpointed:
+                        continue
+                    checkpoint = await checkpointing.take(owned)
+                topic = self._topics.checkpoints
+                table.drop(
+                    await checkpointing.write(
+                        checkpoint, owned.stored, self._producer, topic, self._before_send
+                    )
+                )
+                owned.checkpointed = checkpoint.cursor.place
+                self.checkpoints += 1

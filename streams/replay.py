@@ -1,0 +1,76 @@
+"""The fold with no broker: the same checks, partitions and processors as a worker's."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import msgspec
+
+from trackrecord.inputs.event_files import EventFiles
+from trackrecord.processors.partition import Folded, Partition, Shared
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.schemas.entries import (
+    FLEET_KEY,
+    Call,
+    Entry,
+    InputEvent,
+    Outcome,
+    Refusal,
+    file_source,
+    partition_of,
+)
+from trackrecord.schemas.outputs import Output
+from trackrecord.schemas.settings import Settings
+
+_decode = msgspec.msgpack.Decoder(InputEvent | Refusal).decode
+
+
+class Replay:
+    def __init__(self, settings: Settings, on_output: Callable[[Output], None] = lambda output: None) -> None:
+        self._settings = settings
+        self._on_output = on_output
+        rules = settings.as_json()
+        self._partitions = [Partition(Shared(rules=rules)) for _ in range(settings.partitions)]
+        self._newest: float | None = None
+
+    def take(self, entry: Entry) -> None:
+        body, settings = entry.body, self._settings
+        key = FLEET_KEY
+        if isinstance(body, Outcome | Call) and body.time <= entry.received + settings.future_after:
+            self._newest = max(body.time, self._newest or 0)
+        if isinstance(body, InputEvent):
+            key = body.agent = settings.key_of(body.agent)
+        self._pass_on(self._partitions[partition_of(key, settings.partitions)].fold((entry,)), entry.received)
+
+    def _pass_on(self, folded: Folded, received: float) -> None:
+        for output in folded.outputs:
+            self._on_output(output)
+        for summary in folded.summaries:
+            self.take(Entry(summary, received))
+
+    def finish(self, now: float) -> Fleet:
+        """The fleet as of the newest event; as of `now` if there was none."""
+        as_of = now if self._newest is None else self._newest
+        for partition in self._partitions:
+            self._pass_on(partition.age_to(as_of), now)
+        return Fleet(dict(enumerate(self._partitions)), as_of, live=False)
+
+
+def file_entries(files: EventFiles) -> Iterator[Entry]:
+    sources = [file_source(name) for name in files.names]
+    for number, row in enumerate(files.rows(lambda checked: msgspec.msgpack.encode(checked.body)), 1):
+        body = _decode(row.payload)
+        body.time = row.time
+        if not number % 2_000:
+            files.on_progress("replayed", number)
+        yield Entry(body, files.now, sources[row.file], number, row.line)
+
+
+def replay(
+    entries: Iterable[Entry],
+    settings: Settings,
+    now: float,
+    on_output: Callable[[Output], None] = lambda output: None,
+) -> Fleet:
+    run = Replay(settings, on_output)
+    for entry in entries:
+        run.take(entry)
+    return run.finish(now)

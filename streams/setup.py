@@ -1,0 +1,35 @@
+"""What a worker makes sure of before it joins the others."""
+
+import logging
+
+from trackrecord.schemas.settings import Settings
+from trackrecord.schemas.topics import Topics
+from trackrecord.streams import layout
+from trackrecord.streams.admin import Admin
+from trackrecord.streams.reading import Reader
+from trackrecord.streams.register import (
+    Register,
+    as_it_is,
+    read_register,
+    registered_topics,
+    verify,
+    write_register,
+)
+
+log = logging.getLogger(__name__)
+
+
+async def prepare(admin: Admin, reads: Reader, settings: Settings) -> Register:
+    """Creates the topics that are missing, unless they are missing because they were deleted."""
+    topics = Topics(settings.prefix)
+    register = await read_register(admin, reads, topics)
+    await verify(admin, register, topics)
+    found = await layout.ensure(admin, settings, layout.all_topics(settings))
+    await layout.check_internal(admin, settings, found)
+    new = {n: await as_it_is(reads, n, found[n]) for n in registered_topics(topics) if n not in register}
+    await write_register(settings, new)
+    if not found[topics.ledger].id:
+        log.warning(
+            "this broker gives no topic ids, so a topic that is deleted and made again may go unnoticed"
+        )
+    return register | new
