@@ -101,11 +101,12 @@ class Thresholds(Processor):
         side = "above" if sign > 0 else "below"
         if past:
             version = format_version(outcome.version)
+            under = f", under version {version}" if version else ""
             gauge.alert_id = agent.publish.fire(
                 "threshold",
                 rule.measure,
                 severity=rule.severity,
-                summary=f"{figures}, {side} the limit of {limit:g}{version and f', under version {version}'}.",
+                summary=f"{figures}, {side} the limit of {limit:g}{under}.",
                 value=rounded(mean),
                 expected=limit,
                 count=n,

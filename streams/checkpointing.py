@@ -24,7 +24,8 @@ class Checkpoint:
 
 async def take(position: Position) -> Checkpoint:
     """Nothing may be folded into the position until this returns."""
-    manifest, agents = dict(position.manifest), {}
+    manifest = dict(position.manifest)
+    agents: Records = {}
     for count, (key, place) in enumerate(position.changed.items(), 1):
         if (agent := position.partition.agents.get(key)) is None:
             manifest.pop(key, None)

@@ -84,7 +84,7 @@ class Follower:
         return answers
 
     async def await_intake(self, patience: float) -> int:
-        """Waits for the records that are in the input topics now, while they move. Returns how many are left."""
+        """Waits for the records that are in the input topics now. Returns how many are left."""
         found = await self.admin.describe(self.topics.inputs)
         partitions = [
             TopicPartition(name, n) for name, topic in found.items() for n in range(topic.partitions)

@@ -25,7 +25,7 @@ async def require_no_workers(admin: Admin, topics: Topics) -> None:
     for group in (topics.intake_group, topics.fold_group):
         if members := await admin.members(group):
             raise BrokerError(
-                f"{members} workers are still in the group {group}: stop them, and wait for their sessions to end"
+                f"{members} workers are still in the group {group}: stop them, and let their sessions end"
             )
 
 

@@ -70,7 +70,7 @@ class Worker:
                 self._guard.check,
             )
             outputs = await stack.enter_async_context(producer(settings, max_batch_size=262_144))
-            # Before the intake starts, so that no event is folded under other rules. Equal rules change nothing.
+            # Before the intake starts, so that no event is folded under other rules.
             rules = [Entry(NewRules(json=settings.as_json()), time.time())]
             await ledger.append(dict.fromkeys(range(ledger.partitions), rules))
 
@@ -133,7 +133,7 @@ class Worker:
             due.clear()
             await verify_topics()
             if fold.serving:
-                await ledger.append(dict.fromkeys(fold.owned.by_number, [Entry(Tick(), time.time())]))
+                await ledger.append({number: [Entry(Tick(), time.time())] for number in fold.owned.by_number})
             self.vitals()
 
     async def _checkpoint(self, fold: FoldApp) -> None:

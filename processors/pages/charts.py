@@ -118,9 +118,9 @@ class Charts(Struct, omit_defaults=True):
     def _widest(self, scope: Scope, chart: Chart, place: int, stick: Yardstick) -> Finding:
         """One domain can cross first by chance when all have fallen; then it must not take the blame."""
         version, domain = scope
-        if domain and (wide := self.scopes.get((version, ""), [None] * (place + 1))[place]) is not None:
-            if is_general(wide, place, stick, domain):
-                return blame(wide, place, stick, "")
+        wide = self.scopes.get((version, ""), [None] * (place + 1))[place]
+        if domain and wide is not None and is_general(wide, place, stick, domain):
+            return blame(wide, place, stick, "")
         return blame(chart, place, stick, domain)
 
     def forget(self, version: Version | None, domains: tuple[str, ...]) -> None:

@@ -91,8 +91,8 @@ class Page(Struct, kw_only=True):
         if self.version is not None and not traffic.is_live(self.version):
             went_back = not traffic.succeeds(outcome.version, self.version)
             if went_back or self.probation >= _PASSES_PROBATION or self.unseen > _GIVE_UP_AFTER:
-                why = f"{version_name(self.version)} is no longer live; {version_name(outcome.version)} runs now"
-                self.end(agent, measure, "version_not_live", why)
+                old, new = version_name(self.version), version_name(outcome.version)
+                self.end(agent, measure, "version_not_live", f"{old} is no longer live; {new} runs now")
                 return True
         elif self.domains and self.unseen > 10 * _GIVE_UP_AFTER:
             self.end(
