@@ -163,6 +163,8 @@ class FoldApp:
         class Consumer(driver.Consumer):
             """Hands on each ledger record exactly in order. Faust's own can drop some in a rebalance."""
 
+            logger = logging.getLogger("faust.ledger")
+
             async def perform_seek(self) -> None:
                 await super().perform_seek()
                 for number, owned in list(fold.owned.by_number.items()) if fold.serving else ():

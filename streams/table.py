@@ -4,6 +4,7 @@ Faust restores it from its changelog. We write the changelog ourselves, because 
 that failed.
 """
 
+import logging
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any
@@ -14,6 +15,7 @@ from trackrecord.streams.checkpoints import Records, partition_of_key
 
 
 class CheckpointTable(faust.Table[bytes, bytes]):
+    logger = logging.getLogger("faust.checkpoints")
     restored_records = 0
 
     def apply_changelog_batch(self, batch: Iterable[Any]) -> None:

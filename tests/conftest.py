@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from deploy.local.kafka import Cluster, why_unavailable
+from tests.deployment import Deployment
 from tests.secured_kafka import SecuredKafka
 
 pytest_plugins = ["pytester", "tests.no_skips_in_ci"]
@@ -52,6 +53,12 @@ def secured_kafka(local_kafka: None, tmp_path_factory: pytest.TempPathFactory) -
 def prefix() -> str:
     """A topic prefix that no other test has, in this run or an earlier one."""
     return f"test-{uuid.uuid4().hex[:12]}"
+
+
+@pytest.fixture
+def deployment(broker: str, prefix: str, tmp_path: Path) -> Iterator[Deployment]:
+    with Deployment(broker, prefix, tmp_path) as running:
+        yield running
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,5 @@
+import sys
+
+from trackrecord.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,18 @@
+"""One module a command, each with `arguments(parser)`. Only the one that is called is imported."""
+
+COMMANDS = {
+    "demo": "run a simulated fleet with planted faults through the real processors",
+    "replay": "run files of events through the processors, with no broker",
+    "worker": "run the stream processor",
+    "send": "publish files of events to the topics",
+    "tail": "follow the alerts, the pattern updates or the dead letters",
+    "report": "show every agent's record, from files or from the broker",
+    "gate": "judge a release: exit 0 pass, 1 fail, 3 inconclusive",
+    "baseline": "promote, list, roll back, export and import baselines",
+    "review": "list, approve and reject the reviews that regressions open",
+    "feedback": "give a run its verdict",
+    "agent": "retire or forget an agent",
+    "dead-letters": "list refused records, and send them again",
+    "state": "export and import all stored state",
+    "recover": "accept a loss of records that has stopped the workers",
+}

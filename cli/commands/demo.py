@@ -1,0 +1,126 @@
+"""Runs a seeded, simulated fleet with planted faults through the real processors. It needs no broker."""
+
+import argparse
+import asyncio
+import json
+import time
+from collections.abc import Callable, Iterator
+
+from trackrecord.cli.failures import UsageError
+from trackrecord.cli.results import add_results, run_and_show
+from trackrecord.cli.settings import add_settings, load_settings
+from trackrecord.cli.terminal import Progress, heading, paragraph, warn
+from trackrecord.inputs import simulated
+from trackrecord.inputs.checking import check
+from trackrecord.inputs.sending import Record
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.schemas.entries import Entry
+from trackrecord.schemas.outputs import Alert, Output
+from trackrecord.schemas.settings import Settings
+from trackrecord.streams.replay import replay
+
+START = 1_767_603_600.0  # 2026-01-05T09:00:00Z
+SECONDS_A_ROUND = 60
+LIVE_SECONDS_A_ROUND = 0.2
+LIVE_FAULTS_AFTER_S = 3
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--seed", type=int, default=1, help="another seed gives another fleet (default 1)")
+    parser.add_argument(
+        "--inputs",
+        action="store_true",
+        help="print the simulated events instead, as a file to replay or send",
+    )
+    add_results(parser)
+    add_settings(parser)
+    parser.epilog = "With --broker it publishes the fleet's events there instead, until it is stopped."
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    settings = load_settings(args)
+    if (args.broker or args.inputs) and (args.json or args.events):
+        raise UsageError("--json and --events go with neither --broker nor --inputs")
+    if args.broker:
+        asyncio.run(_feed(settings, args.seed))
+    elif args.inputs:
+        for event in simulated.events(args.seed, START, SECONDS_A_ROUND, simulated.ROUNDS):
+            print(json.dumps(event))
+    else:
+        _replay(args, settings)
+
+
+def _replay(args: argparse.Namespace, settings: Settings) -> None:
+    pages: list[Alert] = []
+    end = START + simulated.ROUNDS * SECONDS_A_ROUND
+
+    def entries() -> Iterator[Entry]:
+        with Progress() as progress:
+            for count, event in enumerate(
+                simulated.events(args.seed, START, SECONDS_A_ROUND, simulated.ROUNDS)
+            ):
+                progress("simulated", count)
+                yield Entry(check(event, "task_outcome"), end)
+
+    def simulate(on_output: Callable[[Output], None]) -> Fleet:
+        def take(output: Output) -> None:
+            if isinstance(output, Alert) and output.severity != "info" and output.state == "firing":
+                pages.append(output)
+            on_output(output)
+
+        return replay(entries(), settings, end, take)
+
+    for_a_person = not args.json and args.events != "-"
+    if for_a_person:
+        print(
+            f"A simulated fleet: {len(simulated.FLEET)} agents, {simulated.ROUNDS:,} tasks each.\n",
+            flush=True,
+        )
+    run_and_show(args, simulate)
+    if for_a_person:
+        _compare(pages)
+
+
+def _compare(pages: list[Alert]) -> None:
+    heading(f"What was planted after task {simulated.FAULT_ROUND:,}, and what came of it")
+    untouched = []
+    for agent in simulated.FLEET:
+        own, change = [page for page in pages if page.agent == agent.name], agent.change
+        if change is not None and change.alert_kind is not None:
+            catches = [
+                p for p in own if p.kind == change.alert_kind and p.outcomes_seen > simulated.FAULT_ROUND
+            ]
+            result = "MISSED"
+            if catches:
+                delay = catches[0].outcomes_seen - simulated.FAULT_ROUND
+                result = f"caught as a {change.alert_kind} after {delay} tasks"
+            paragraph(f"{agent.name}: {change.description}: {result}.")
+            own = [page for page in own if page not in catches]
+        elif change is not None and not own:
+            paragraph(f"{agent.name}: {change.description}: no page, rightly.")
+        elif not own:
+            untouched.append(agent.name)
+        for page in own:
+            paragraph(f"{agent.name}: a FALSE {page.kind} page on {page.metric}.")
+    if untouched:
+        paragraph(f"{', '.join(untouched)}: nothing changed: left alone.")
+    print("\nNext: `trackrecord replay FILE` on your own events, or `make local` to see this on Kafka.")
+
+
+async def _feed(settings: Settings, seed: int) -> None:
+    from trackrecord.streams.producing import sender
+
+    # The healthy rounds are dated back, so that nobody waits for the baselines to fill.
+    start = time.time() + LIVE_FAULTS_AFTER_S - simulated.FAULT_ROUND * LIVE_SECONDS_A_ROUND
+    async with sender(settings) as sends:
+        warn(f"publishing a simulated fleet to {settings.broker}, prefix {settings.prefix}; Ctrl-C stops")
+        for event in simulated.events(seed, start, LIVE_SECONDS_A_ROUND, None):
+            due = event["time"]
+            assert isinstance(due, float)
+            if due > time.time():
+                await sends.flush()
+                await asyncio.sleep(max(0.05, due - time.time()))
+            await sends.send(
+                Record(str(event["agent"]), event["type"] == "command", json.dumps(event).encode())
+            )

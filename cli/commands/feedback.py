@@ -1,0 +1,42 @@
+"""Gives a run its verdict or its quality, from CI say. It may come before or after the run's outcome."""
+
+import argparse
+import asyncio
+import json
+from typing import get_args
+
+from trackrecord.cli.failures import UsageError
+from trackrecord.cli.settings import add_settings, load_settings
+from trackrecord.cli.terminal import plain
+from trackrecord.inputs.checking import check
+from trackrecord.inputs.sending import Record
+from trackrecord.schemas.events import FeedbackKind
+from trackrecord.streams.follower import follower
+from trackrecord.streams.producing import sender
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--agent", required=True, metavar="A", help="the agent's name")
+    parser.add_argument("--run", required=True, metavar="R", dest="run_id", help="the run's id")
+    verdict = parser.add_mutually_exclusive_group()
+    verdict.add_argument("--success", action="store_const", const=True, help="the run was right")
+    verdict.add_argument("--failure", action="store_const", const=False, dest="success", help="it was wrong")
+    parser.add_argument("--quality", metavar="N", type=float, help="0 to 100")
+    parser.add_argument("--kind", choices=get_args(FeedbackKind), default="eval", help="(default eval)")
+    add_settings(parser)
+    parser.set_defaults(run=lambda args: asyncio.run(run(args)))
+
+
+async def run(args: argparse.Namespace) -> None:
+    settings = load_settings(args)
+    if args.success is None and args.quality is None and args.kind in ("rating", "eval"):
+        raise UsageError("give --success, --failure or --quality")
+    event = {
+        "type": "feedback",
+        **{f: getattr(args, f) for f in ("agent", "run_id", "kind", "success", "quality")},
+    }
+    check(dict(event), "feedback")
+    # A verdict sent under a prefix that no worker reads would vanish without a word.
+    async with follower(settings), sender(settings) as sends:
+        await sends.send(Record(args.agent, False, json.dumps(event).encode()))
+    print(plain(f"Sent feedback on {args.agent}'s run {args.run_id}."))

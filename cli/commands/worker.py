@@ -1,0 +1,68 @@
+"""Runs the stream processor until SIGINT or SIGTERM. It creates the topics that it lacks.
+
+Start more with the same prefix to share the work. Any failure ends it, so run it under a supervisor.
+"""
+
+import argparse
+import asyncio
+import logging
+import os
+import time
+from typing import NoReturn
+
+from trackrecord.cli.failures import explained
+from trackrecord.cli.settings import add_settings, load_settings
+
+log = logging.getLogger("trackrecord.worker")
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", metavar="N", help="for /metrics, /healthz and /readyz (default 8066)")
+    parser.add_argument("--host", metavar="ADDRESS", help="where that listens (default 127.0.0.1)")
+    parser.add_argument("--verbose", action="store_true", help="also log what Faust and the Kafka client do")
+    add_settings(parser)
+    parser.set_defaults(run=run)
+
+
+def _set_up_logging(*, verbose: bool) -> None:
+    logging.Formatter.converter = time.gmtime
+    logging.basicConfig(
+        level=logging.INFO if verbose else logging.CRITICAL,
+        format="%(asctime)s %(levelname)s %(name)s: %(message)s"
+        if verbose
+        else "%(asctime)s %(levelname)s %(message)s",
+        datefmt="%Y-%m-%dT%H:%M:%SZ",
+    )
+    logging.getLogger("trackrecord").setLevel(logging.INFO)
+    if not verbose:
+        for library in ("aiokafka", "asyncio", "aiohttp", "faust", "mode"):
+            logging.getLogger(library).setLevel(logging.ERROR)
+        # It logs every retry as an error. What it gives up on reaches us as an exception.
+        logging.getLogger("aiokafka").propagate = False
+
+
+def _exit(status: int) -> NoReturn:
+    logging.shutdown()
+    # Faust's threads would keep the process alive, and go on sending.
+    os._exit(status)
+
+
+def _fail(error: BaseException) -> NoReturn:
+    if (message := explained(error)) is None:
+        log.error("the worker failed", exc_info=error)
+    else:
+        log.error("%s", message)
+    _exit(1)
+
+
+def run(args: argparse.Namespace) -> NoReturn:
+    settings = load_settings(args)
+    _set_up_logging(verbose=args.verbose)
+    from trackrecord.streams.worker import Worker
+
+    async def work() -> NoReturn:
+        await Worker(settings).run(_fail)
+        log.info("stopped")
+        _exit(0)
+
+    asyncio.run(work())

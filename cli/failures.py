@@ -1,0 +1,45 @@
+"""The failures that are the caller's or the broker's, and so get a sentence instead of a traceback."""
+
+import argparse
+import logging
+from collections.abc import Callable
+
+from trackrecord.cli.terminal import warn
+from trackrecord.inputs.checking import BadRecordError
+from trackrecord.inputs.lines import UnusableInputError
+from trackrecord.schemas.entries import UnreadableFormatError
+from trackrecord.streams.errors import BrokerError
+
+
+class UsageError(Exception):
+    """A wrong call."""
+
+
+def explained(error: BaseException) -> str | None:
+    """None for an error that is a bug of ours."""
+    if isinstance(
+        error, UsageError | UnusableInputError | BadRecordError | UnreadableFormatError | BrokerError
+    ):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    # By its module, so that commands with no broker need not import the client.
+    if type(error).__module__.startswith("aiokafka"):
+        return f"Kafka failed: {error}"
+    return None
+
+
+def reported(run: Callable[[argparse.Namespace], int | None], args: argparse.Namespace) -> int:
+    # The Kafka client logs each retry. What matters reaches us as an exception.
+    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
+    try:
+        return run(args) or 0
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        if (message := explained(error)) is None:
+            # Not the interpreter's status 1, which CI would take for a release that failed the gate.
+            logging.getLogger(__name__).exception("trackrecord: internal error")
+        else:
+            warn(f"error: {message}")
+        return 2

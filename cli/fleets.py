@@ -1,0 +1,95 @@
+"""The fleet that a command asks about: replayed from files, or else followed from the broker."""
+
+import argparse
+import asyncio
+import difflib
+import itertools
+from collections.abc import Callable, Iterable
+
+from trackrecord.cli.failures import UsageError
+from trackrecord.cli.files import Complaints, add_files, open_files, sum_up
+from trackrecord.cli.settings import add_settings
+from trackrecord.cli.terminal import Progress, warn
+from trackrecord.inputs.baseline_imports import import_commands
+from trackrecord.inputs.checking import check
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.schemas.entries import Entry
+from trackrecord.schemas.outputs import DeadLetter, Output
+from trackrecord.schemas.settings import Settings
+from trackrecord.streams.replay import file_entries, replay
+
+
+def add_baselines(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--baselines", metavar="FILE", help="with files: start from the baselines of `baseline export`"
+    )
+
+
+def add_source(parser: argparse.ArgumentParser) -> None:
+    add_files(parser, required=False)
+    add_baselines(parser)
+    add_settings(parser)
+
+
+def _after_baselines(name: str, entries: Iterable[Entry]) -> Iterable[Entry]:
+    commands = import_commands(name)
+    rest = iter(entries)
+    for first in rest:
+        time = getattr(first.body, "time", first.received)
+        imports = (Entry(check(command, "command", time), first.received) for command in commands)
+        return itertools.chain(imports, [first], rest)
+    return ()
+
+
+def replayed(
+    args: argparse.Namespace, settings: Settings, on_output: Callable[[Output], None] = lambda output: None
+) -> Fleet:
+    complaints = Complaints()
+
+    def take(output: Output) -> None:
+        # The lines that the intake refuses were named as they were read.
+        if isinstance(output, DeadLetter) and output.stage != "intake":
+            complaints.say(str(output.origin), output.processor or output.field, output.reason)
+        on_output(output)
+
+    with Progress() as progress:
+        files = open_files(
+            args.files, settings, complaints, progress, in_order=getattr(args, "in_order", False)
+        )
+        entries: Iterable[Entry] = file_entries(files)
+        if args.baselines:
+            entries = _after_baselines(args.baselines, entries)
+        fleet = replay(entries, settings, files.now, take)
+    sum_up(files)
+    return fleet
+
+
+def fleet_of(args: argparse.Namespace, settings: Settings, agent: str | None = None) -> Fleet:
+    """From the broker, it may hold no other agent than the one named."""
+    if args.files:
+        if args.broker:
+            raise UsageError("give either files or --broker")
+        return replayed(args, settings)
+    if args.baselines:
+        raise UsageError("--baselines goes with files; for the broker there is `trackrecord baseline import`")
+    from trackrecord.streams.follower import read_fleet
+
+    fleet = asyncio.run(read_fleet(settings, agent))
+    for warning in fleet.warnings:
+        warn(f"warning: {warning}")
+    return fleet
+
+
+def no_such_agent(fleet: Fleet, name: str) -> str:
+    near = difflib.get_close_matches(name, [agent.name for agent in fleet.agents()], n=3)
+    return f"no events of an agent {name!r} are known" + (f"; is it {' or '.join(near)}?" if near else "")
+
+
+def agents_of(fleet: Fleet, name: str | None) -> list[Agent]:
+    """The one named, or all."""
+    if name is None:
+        return fleet.agents()
+    if (agent := fleet.agent(name)) is None:
+        raise UsageError(no_such_agent(fleet, name))
+    return [agent]

@@ -1,0 +1,145 @@
+"""The report for a terminal: every agent worst first, then the pages, then what is not being seen."""
+
+from collections import defaultdict, deque
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from trackrecord.cli.terminal import counted, heading, paragraph, table
+from trackrecord.processors.measures import amount, percent
+from trackrecord.processors.views.watching import WORST_FIRST
+from trackrecord.schemas.outputs import Alert, Output
+
+Report = Mapping[str, Any]
+_MAX_PAST_PAGES = 20
+_MAX_NAMES = 5
+
+
+class PastPages:
+    """The last pages that fired and resolved in a replay. The report holds only those still firing."""
+
+    def __init__(self) -> None:
+        self._firing: dict[str, Alert] = {}
+        self.last: deque[tuple[Alert, Alert]] = deque(maxlen=_MAX_PAST_PAGES)
+        self.count = 0
+
+    def take(self, output: Output) -> None:
+        if not isinstance(output, Alert) or output.severity == "info":
+            return
+        if output.state == "firing":
+            self._firing[output.alert_id] = output
+        else:
+            self.last.append((self._firing.pop(output.alert_id), output))
+            self.count += 1
+
+
+def minute(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def rate(value: float | None) -> str:
+    return "-" if value is None else percent(value)
+
+
+def _with_interval(window: Report) -> str:
+    if window["interval"] is None:
+        return "-"
+    low, high = window["interval"]
+    return f"{percent(window['success_rate'])} ({low * 100:.0f}-{high * 100:.0f})"
+
+
+def _baseline(baseline: Report | None) -> str:
+    if baseline is None or not baseline["usable"]:
+        return "-"
+    return rate(baseline["success_rate"]) + ("*" if baseline["provisional"] else " ")
+
+
+def _agents(agents: Report) -> None:
+    rows, last = [], "last"
+    for name, agent in sorted(agents.items(), key=lambda item: WORST_FIRST.index(item[1]["status"])):
+        last = list(agent["windows"])[-1] if last == "last" else last
+        rows.append(
+            [
+                name,
+                agent["status"],
+                f"{agent['outcomes']:,}",
+                rate(agent["success_rate"]),
+                _with_interval(list(agent["windows"].values())[-1]),
+                _baseline(agent["baseline"]),
+                agent["streak"]["state"],
+                "; ".join(agent["live_versions"][-2:]) or "-",
+            ]
+        )
+    figures = ["outcomes", "success", f"{last.replace('_', ' ')} (95%)", "baseline"]
+    table(["agent", "status", *figures, "streak", "live version"], rows, figures)
+    if any(row[5].endswith("*") for row in rows):
+        print("* provisional: learned from the agent's first outcomes, until one is promoted")
+
+
+def _windows(agent: Report) -> None:
+    means = {"duration_s": "seconds", "tokens": "tokens", "cost_usd": "USD", "quality": "quality"}
+    rows = [
+        [name, f"{window['outcomes']:,}", _with_interval(window)]
+        + ["-" if (mean := window[f"mean_{measure}"]) is None else amount(mean) for measure in means]
+        for name, window in agent["windows"].items()
+    ]
+    figures = ["outcomes", "success (95%)", *(f"mean {unit}" for unit in means.values())]
+    print()
+    table(["window", *figures], rows, figures)
+    if agent["tool_calls"]:
+        print(f"{counted(agent['tool_calls'], 'tool call')}, of which {agent['tool_errors']:,} failed.")
+
+
+def _pages(firing: Sequence[Report], past: PastPages | None) -> None:
+    heading(f"{counted(len(firing), 'page')} firing" if firing else "No page is firing")
+    for alert in sorted(firing, key=lambda alert: alert["severity"]):
+        paragraph(alert["summary"], f"{alert['severity']:8}")
+        for finding in alert.get("found_since", ()):
+            paragraph(f"Since then: {finding}.", indent=11)
+    if past is not None and past.count:
+        shown = f" (the last {len(past.last)})" if past.count > len(past.last) else ""
+        heading(f"{counted(past.count, 'page')} fired and resolved{shown}")
+        for fired, resolved in past.last:
+            paragraph(fired.summary, f"{fired.severity:8}")
+            paragraph(resolved.summary, "resolved")
+
+
+def _blind_spots(agents: Report) -> None:
+    names: defaultdict[str, list[str]] = defaultdict(list)
+    for name, agent in agents.items():
+        for spot in agent["blind_spots"]:
+            names[spot].append(name)
+    if names:
+        heading("Not seen")
+    for spot, sharing in names.items():
+        more = f" and {len(sharing) - _MAX_NAMES} more" if len(sharing) > _MAX_NAMES else ""
+        paragraph(f"{', '.join(sharing[:_MAX_NAMES])}{more}: {spot}.")
+
+
+def show(report: Report, past: PastPages | None = None) -> None:
+    agents = report["agents"]
+    if agents:
+        _agents(agents)
+        if len(agents) == 1:
+            _windows(*agents.values())
+        _pages(
+            [*report["incidents"], *(a for agent in agents.values() for a in agent["active_alerts"])], past
+        )
+        _blind_spots(agents)
+    else:
+        print("No agent has sent an event yet.")
+    print(
+        f"\nAs of {minute(report['as_of'])}: {counted(len(agents), 'agent')}; "
+        f"{counted(report['accepted'], 'event')} accepted, {counted(report['duplicates'], 'duplicate')}, "
+        f"{report['rejected']:,} rejected."
+    )
+    if weekly := report["false_pages_a_week"]:
+        often = (
+            f"{amount(weekly)} false pages a week"
+            if weekly >= 1
+            else f"one false page in {amount(1 / weekly)} weeks"
+        )
+        print(f"At this pace the budget allows at most {often}.")
+    for processor, errors in report["processor_errors"].items():
+        print(f"The processor {processor} failed on {counted(errors, 'event')}: see the dead letters.")
+    if report["lost_ledger_records"]:
+        print(f"{counted(report['lost_ledger_records'], 'ledger record')} were lost, and are in no count.")

@@ -1,0 +1,44 @@
+"""Turns the text of a flag into its value, or into argparse's error."""
+
+import math
+import time
+from argparse import ArgumentTypeError
+
+from trackrecord.schemas.times import parse_time, span_seconds
+from trackrecord.schemas.versions import Version, parse_version
+
+
+def version(text: str) -> Version:
+    try:
+        return parse_version(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def span(text: str) -> float:
+    try:
+        return span_seconds(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def moment(text: str) -> float:
+    """A time, or a span with its unit that is counted back from now."""
+    if text.endswith(("d", "h", "m", "s")):
+        return max(0.0, time.time() - span(text))
+    try:
+        # Anything this short is a span that lacks its unit, and no second of 1970.
+        if len(text) >= 9:
+            return parse_time(text)
+    except ValueError:
+        pass
+    raise ArgumentTypeError("should be a time such as 2026-03-04T12:00:00Z, or a span ago such as 6h")
+
+
+def positive(text: str) -> float:
+    try:
+        if 0 < (number := float(text)) < math.inf:
+            return number
+    except ValueError:
+        pass
+    raise ArgumentTypeError("should be a number above 0")

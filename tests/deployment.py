@@ -1,0 +1,179 @@
+"""Runs the real command line, and real workers, against a real broker."""
+
+import asyncio
+import http.client
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import closing
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from prometheus_client.parser import text_string_to_metric_families
+
+from deploy.local.processes import end, free_port, spawn
+from trackrecord.schemas.topics import Topics
+
+TRACKRECORD = [sys.executable, "-m", "trackrecord.cli"]
+
+
+def clean_environment(**settings):
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("TRACKRECORD_")}
+    return inherited | {f"TRACKRECORD_{name.upper()}": str(value) for name, value in settings.items()}
+
+
+def trackrecord(*args, status=0, env=None, stdin=None):
+    done = subprocess.run(
+        [*TRACKRECORD, *map(str, args)],
+        capture_output=True,
+        text=True,
+        input=stdin,
+        env=env or clean_environment(),
+        timeout=180,
+        check=False,
+    )
+    assert status in (None, done.returncode), done.stderr + done.stdout
+    assert "Traceback" not in done.stderr, done.stderr
+    return done
+
+
+def eventually(condition, seconds=90):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        time.sleep(0.1)
+    return result
+
+
+def write_events(path, events):
+    path.write_text("".join(f"{json.dumps(event)}\n" for event in events))
+    return path
+
+
+class Worker:
+    def __init__(self, log, env, args):
+        self.port = free_port()
+        self._log = log
+        with log.open("wb") as file:
+            command = [*TRACKRECORD, "worker", "--port", str(self.port), *args]
+            self.process = spawn(command, stdout=file, stderr=file, env=env)
+
+    @property
+    def log(self):
+        return self._log.read_text()
+
+    def get(self, path):
+        try:
+            with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+                connection.request("GET", path)
+                response = connection.getresponse()
+                return response.status, response.read().decode()
+        except (OSError, http.client.HTTPException):
+            assert self.process.poll() is None, self.log
+            return None, ""
+
+    def ready(self):
+        eventually(lambda: self.get("/readyz")[0] == 200)
+        return self
+
+    def metric(self, name, **labels):
+        """The values of the series that have these labels."""
+        return [
+            sample.value
+            for family in text_string_to_metric_families(self.get("/metrics")[1])
+            for sample in family.samples
+            if sample.name == f"trackrecord_{name}" and labels.items() <= sample.labels.items()
+        ]
+
+    def await_events(self, count):
+        eventually(lambda: sum(self.metric("events_total")) >= count)
+
+    def stop(self):
+        self.process.terminate()
+        assert self.process.wait(60) == 0, self.log
+        assert " ERROR " not in self.log, self.log
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def failure(self):
+        """Waits for it to end by itself, and returns its log."""
+        assert self.process.wait(90) != 0
+        assert "Traceback" not in self.log, self.log
+        return self.log
+
+
+class Deployment:
+    """One prefix on one broker. Settings go to every command, by the environment."""
+
+    def __init__(self, broker, prefix, folder, **settings):
+        self.broker, self.prefix, self.folder = broker, prefix, folder
+        self.topics = Topics(prefix)
+        self.settings = {"partitions": 2, "session_timeout": 6, "tick_interval": 1, **settings}
+        self._workers = []
+
+    @property
+    def env(self):
+        return clean_environment(broker=self.broker, prefix=self.prefix, **self.settings)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        for worker in self._workers:
+            end(worker.process)
+
+    def start_worker(self, *args):
+        worker = Worker(self.folder / f"{self.prefix}-worker-{len(self._workers)}.log", self.env, args)
+        self._workers.append(worker)
+        return worker
+
+    def worker(self, *args):
+        return self.start_worker(*args).ready()
+
+    def run(self, *args, **options):
+        return trackrecord(*args, env=self.env, **options)
+
+    def send(self, events):
+        self.run("send", "-", stdin="".join(f"{json.dumps(event)}\n" for event in events))
+
+    def report(self):
+        return json.loads(self.run("report", "--json").stdout)
+
+    def produce(self, values, topic=None, **options):
+        """Raw records, as any producer may write them: bytes, a dict as JSON, or None."""
+
+        async def produce():
+            async with AIOKafkaProducer(
+                bootstrap_servers=self.broker, max_request_size=20_000_000, **options
+            ) as client:
+                encoded = [
+                    json.dumps(value).encode() if isinstance(value, dict) else value for value in values
+                ]
+                target = topic or self.topics.outcomes
+                await asyncio.gather(
+                    *[await client.send(target, v, None if v is not None else b"k") for v in encoded]
+                )
+
+        asyncio.run(produce())
+
+    def records(self, topic):
+        """All that the topic holds now, in order within each partition."""
+
+        async def read():
+            async with AIOKafkaConsumer(
+                topic, bootstrap_servers=self.broker, auto_offset_reset="earliest"
+            ) as client:
+                partitions = [TopicPartition(topic, number) for number in client.partitions_for_topic(topic)]
+                ends, records = await client.end_offsets(partitions), []
+                while any([await client.position(partition) < end for partition, end in ends.items()]):
+                    for fetched in (await client.getmany(timeout_ms=100)).values():
+                        records += fetched
+                return records
+
+        return asyncio.run(read())
+
+    def outputs(self, topic):
+        return [json.loads(record.value) for record in self.records(topic) if record.value is not None]
