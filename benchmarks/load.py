@@ -1,0 +1,147 @@
+"""Copies of the simulated fleet as Kafka records, with a count of what the tables must end up holding.
+
+To the fleet's outcomes, tool calls, commands and planted drops it adds feedback, duplicates and bad records.
+A third of the events have no id, so nothing but the high-water marks keeps them from counting twice.
+"""
+
+import itertools
+import random
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import msgspec
+from confluent_kafka import Producer
+
+from trackrecord.inputs import simulated
+from trackrecord.schemas.topics import Topics
+
+_NAP_EVENTS = 30_000
+_VISITOR_EVERY = 1_500
+_BAD = (b"{not json", b'{"agent": "nobody"}', b'{"agent": "nobody", "success": "maybe"}', b"\xff\xfe")
+
+
+class Record(NamedTuple):
+    topic: str
+    key: bytes | None
+    value: bytes
+
+
+@dataclass
+class Sent:
+    records: int = 0
+    duplicates: int = 0
+    kinds: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[str] = field(default_factory=Counter)
+    """By agent, as are the next two. An agent that was told to be forgotten is in none."""
+    calls: Counter[str] = field(default_factory=Counter)
+    tokens: Counter[str] = field(default_factory=Counter)
+
+
+def agent_name(original: str, copy: int) -> str:
+    return f"{original}-{copy}"
+
+
+class Load:
+    """With `idling`, some agents pause for long stretches, and others come briefly and never again."""
+
+    def __init__(
+        self, topics: Topics, seed: int, copies: int, start: float, seconds_per_event: float, *, idling: bool
+    ) -> None:
+        self.sent = Sent()
+        self._topics = topics
+        self._random = random.Random(seed)
+        self._fleets = [simulated.events(seed * copies + copy, start, 1, None) for copy in range(copies)]
+        self._start, self._step = start, seconds_per_event
+        self._idling = idling
+
+    def records(self) -> Iterator[Record]:
+        """Without end. `sent` counts exactly those that have been taken."""
+        for number, (copy, fleet) in enumerate(itertools.cycle(enumerate(self._fleets))):
+            event: dict[str, Any] = next(fleet)
+            event["agent"] = agent_name(event["agent"], copy)
+            if self._idling and not number % _VISITOR_EVERY:
+                yield from self._visitor(number // _VISITOR_EVERY)
+            if not (self._idling and copy % 4 == 1 and number // _NAP_EVENTS % 2):
+                yield from self._with_extras(event)
+
+    def _with_extras(self, event: dict[str, Any]) -> Iterator[Record]:
+        draw, topics = self._random.random, self._topics
+        topic = {"tool_call": topics.tool_calls, "command": topics.commands}.get(
+            event["type"], topics.outcomes
+        )
+        if draw() < 1 / 3:
+            del event["id"]
+        record = self._record(topic, event, keyed=draw() < 0.8)
+        yield record
+        if "id" in event and draw() < 0.02:
+            self.sent.duplicates += 1
+            yield self._counted("duplicate", record)
+        if event["type"] == "task_outcome" and draw() < 0.05:
+            feedback = {"type": "feedback", "agent": event["agent"], "run_id": event["run_id"]}
+            verdict = event["success"] and draw() < 0.95
+            yield self._record(topics.outcomes, feedback | {"kind": "eval", "success": verdict}, keyed=False)
+        if draw() < 0.002:
+            yield self._counted("bad record", Record(topic, None, self._random.choice(_BAD)))
+
+    def _visitor(self, number: int) -> Iterator[Record]:
+        """All under one key in one topic, so that its last command comes last."""
+        name, topic, sent = f"visitor-{number}", self._topics.outcomes, self.sent
+        for run in range(25):
+            outcome = {"type": "task_outcome", "agent": name, "run_id": str(run), "success": True}
+            yield self._record(topic, outcome | {"tokens": 1 + run})
+        if action := (None, "retire_agent", "forget_agent")[number % 3]:
+            if action == "forget_agent":
+                del sent.outcomes[name], sent.tokens[name]
+            yield self._record(topic, {"type": "command", "agent": name, "action": action})
+
+    def _record(self, topic: str, event: dict[str, Any], *, keyed: bool = True) -> Record:
+        sent, agent, kind = self.sent, event["agent"], event["type"]
+        event["time"] = self._start + sent.records * self._step
+        if kind == "task_outcome":
+            sent.outcomes[agent] += 1
+            sent.tokens[agent] += event["tokens"]
+        elif kind == "tool_call":
+            sent.calls[agent] += 1
+        return self._counted(
+            kind, Record(topic, agent.encode() if keyed else None, msgspec.json.encode(event))
+        )
+
+    def _counted(self, kind: str, record: Record) -> Record:
+        self.sent.records += 1
+        self.sent.kinds[kind] += 1
+        return record
+
+
+class Feed:
+    """An idempotent producer that outlasts any fault, so that each record is in its topic exactly once."""
+
+    def __init__(self, broker: str, records: Iterator[Record]) -> None:
+        self._records = records
+        self._failures: list[object] = []
+        self._producer = Producer(
+            {
+                "bootstrap.servers": broker,
+                "enable.idempotence": True,
+                "compression.type": "lz4",
+                "linger.ms": 20,
+                "message.timeout.ms": 0,
+                "socket.timeout.ms": 5_000,
+                "request.timeout.ms": 4_000,
+                "reconnect.backoff.max.ms": 1_000,
+                "queue.buffering.max.messages": 1_000_000,
+                "delivery.report.only.error": True,
+                "on_delivery": lambda error, message: self._failures.append(error),
+                "log_level": 0,
+            }
+        )
+
+    def send(self, count: int) -> None:
+        for topic, key, value in itertools.islice(self._records, count):
+            self._producer.produce(topic, value, key)
+        self._producer.poll(0)
+
+    def flush(self) -> None:
+        if (left := self._producer.flush(180)) or self._failures:
+            raise RuntimeError(f"the load was not delivered: {left} records wait; {self._failures[:3]}")
