@@ -11,7 +11,7 @@ from trackrecord.cli.commands import COMMANDS
 
 
 class _Version(argparse.Action):
-    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:  # type: ignore[override]
+    def __call__(self, parser: argparse.ArgumentParser, *unused: object) -> None:
         print(f"trackrecord {importlib.import_module('importlib.metadata').version('trackrecord')}")
         parser.exit()
 

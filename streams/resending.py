@@ -37,7 +37,7 @@ def _mended(
     record: ConsumerRecord, letter: DeadLetter, fixes: Mapping[str, Any], settings: Settings
 ) -> Record:
     topics = Topics(settings.prefix)
-    fields = parse(record.value, max(len(record.value), 1)) | fixes
+    fields = parse(record.value, max(len(record.value), 1)) | dict(fixes)
     # The letter's id makes a second resending a duplicate.
     for name, default in (("type", topics.inputs[record.topic]), ("id", letter.id), ("time", letter.time)):
         if fields.get(name) in (None, ""):

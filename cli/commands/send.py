@@ -50,7 +50,8 @@ async def _batches(source: Iterator[Record], size: int) -> AsyncIterator[list[Re
 
 
 async def _send(settings: Settings, batches: AsyncIterator[list[Record]], progress: Progress) -> None:
-    count, held = 0, []
+    count = 0
+    held: list[Record] = []
     async with sender(settings) as sends:
         async for batch in batches:
             for record in batch:

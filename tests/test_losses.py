@@ -1,0 +1,136 @@
+"""What is deleted behind the workers' backs is named, and `trackrecord recover` gets them going again."""
+
+import pytest
+from confluent_kafka import OFFSET_END, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from tests.deployment import eventually
+
+
+def outcomes(count):
+    return [{"agent": f"a{n % 4}", "success": True} for n in range(count)]
+
+
+@pytest.fixture
+def admin(broker):
+    return AdminClient({"bootstrap.servers": broker})
+
+
+def delete(admin, topic):
+    admin.delete_topics([topic])[topic].result()
+
+
+def make_again(admin, topic, partitions):
+    delete(admin, topic)
+    eventually(lambda: admin.create_topics([NewTopic(topic, partitions, 1)])[topic].exception() is None)
+
+
+def expire(admin, topic):
+    for future in admin.delete_records([TopicPartition(topic, n, OFFSET_END) for n in range(2)]).values():
+        future.result()
+
+
+def recover(deployment):
+    """A worker that died stays in its groups until its session ends."""
+    return eventually(
+        lambda: (done := deployment.run("recover", status=None)).returncode == 0 and done.stdout
+    )
+
+
+def after_100_events(deployment):
+    worker = deployment.worker()
+    deployment.produce(outcomes(100))
+    worker.await_events(100)
+    return worker
+
+
+def accepted_after_30_more(deployment):
+    worker = deployment.worker()
+    deployment.produce(outcomes(30))
+    report = deployment.report()
+    worker.stop()
+    assert report["warnings"] == []
+    return report["accepted"]
+
+
+def test_an_input_topic_made_again_under_a_running_worker(deployment, admin):
+    worker = after_100_events(deployment)
+    assert "stop them" in deployment.run("recover", status=2).stderr
+    make_again(admin, deployment.topics.outcomes, 3)
+    deployment.produce(outcomes(20))
+    assert f"the topic {deployment.topics.outcomes} was deleted" in worker.failure()
+    assert "trackrecord recover" in deployment.start_worker().failure()
+    assert "deleted and made again" in deployment.run("recover", "--dry-run").stdout
+    assert "accepted: the topic" in recover(deployment)
+    # The 20 lie below the old topic's marks, and count all the same.
+    assert accepted_after_30_more(deployment) == 150
+
+
+def test_input_records_that_expired_unread(deployment, admin):
+    after_100_events(deployment).stop()
+    deployment.produce(outcomes(40))
+    expire(admin, deployment.topics.outcomes)
+    deployment.produce(outcomes(20))
+    assert "were deleted before they were read" in deployment.start_worker().failure()
+    assert "were deleted before they were read" in recover(deployment)
+    assert accepted_after_30_more(deployment) == 150
+    assert deployment.run("recover").stdout == "Nothing was lost.\n"
+
+
+@pytest.mark.parametrize("made_again", [False, True])
+def test_a_deleted_ledger_loses_nothing_that_the_input_topics_hold(deployment, admin, made_again):
+    after_100_events(deployment).stop()
+    deployment.settings["checkpoint_interval"] = "1h"
+    worker = deployment.worker()
+    deployment.produce(outcomes(20))
+    worker.await_events(120)
+    deployment.report()
+    worker.kill()
+    make_again(admin, deployment.topics.ledger, 1) if made_again else delete(admin, deployment.topics.ledger)
+    assert f"the topic {deployment.topics.ledger} was deleted" in deployment.start_worker().failure()
+    recover(deployment)
+    assert accepted_after_30_more(deployment) == 150
+
+
+def test_ledger_records_that_expired_before_a_checkpoint(deployment, admin):
+    after_100_events(deployment).stop()
+    deployment.settings["checkpoint_interval"] = "1h"
+    worker = deployment.worker()
+    deployment.produce(outcomes(20))
+    worker.await_events(120)
+    deployment.report()
+    worker.kill()
+    expire(admin, deployment.topics.ledger)
+    assert "were deleted before they were read" in deployment.run("report", status=2).stderr
+    assert f"of {deployment.topics.ledger}[" in deployment.start_worker().failure()
+    recover(deployment)
+    assert accepted_after_30_more(deployment) == 130
+    assert deployment.report()["lost_ledger_records"] > 0
+
+
+def test_deleted_checkpoints_are_rebuilt_from_a_whole_ledger(deployment, admin):
+    after_100_events(deployment).stop()
+    delete(admin, deployment.topics.checkpoints)
+    assert f"the topic {deployment.topics.checkpoints} was deleted" in deployment.start_worker().failure()
+    recover(deployment)
+    assert accepted_after_30_more(deployment) == 130
+
+
+def test_baselines_outlive_the_retention_of_every_log(deployment, admin):
+    worker = after_100_events(deployment)
+    deployment.run("baseline", "promote", "--agent", "a1", "--by", "release-job")
+    worker.stop()
+    expire(admin, deployment.topics.outcomes)
+    # Retention never takes the newest ticks, which are all that the last checkpoint may not cover.
+    last = {record.partition: record.offset for record in deployment.records(deployment.topics.ledger)}
+    places = [TopicPartition(deployment.topics.ledger, number, offset - 1) for number, offset in last.items()]
+    for future in admin.delete_records(places).values():
+        future.result()
+    assert accepted_after_30_more(deployment) == 131
+    assert deployment.report()["agents"]["a1"]["baseline"]["by"] == "release-job"
+
+
+def test_a_checkpoint_topic_that_would_lose_state_is_refused(deployment, admin):
+    topic = deployment.topics.checkpoints
+    admin.create_topics([NewTopic(topic, 2, 1, config={"cleanup.policy": "delete"})])[topic].result()
+    assert "would lose state: set it to compact" in deployment.start_worker().failure()
