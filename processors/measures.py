@@ -14,10 +14,10 @@ _LOWEST_BIN = -30 * _BINS_PER_DOUBLING
 
 def percent(rate: float) -> str:
     """With as many decimals as it takes not to show 99.96% as 100%."""
-    for decimals, edge in ((0, 0.05), (1, 0.001)):
+    for decimals, edge in ((0, 0.05), (1, 0.001), (2, 0.0001)):
         if edge <= rate <= 1 - edge or rate in (0, 1):
             return f"{rate:.{decimals}%}"
-    return f"{rate:.2%}"
+    return f"{rate:.3%}"
 
 
 def amount(value: float) -> str:

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 MeasureName = Literal["success", "quality", "duration_s", "tokens", "cost_usd"]
+_SCALES = {"success": 1, "quality": 100}
 _Name = Annotated[str, Field(max_length=200)]
 _Sum = Annotated[float, Field(ge=0, le=1e45)]
 _Count = Annotated[int, Field(ge=1, le=10**12)]
@@ -20,7 +21,9 @@ class StoredValues(_Stored):
     n: _Count
     total: _Sum
     squares: _Sum
-    bins: Annotated[dict[Annotated[str, Field(pattern=r"^-?\d{1,3}$")], _Count], Field(max_length=500)]
+    bins: Annotated[
+        dict[Annotated[str, Field(pattern=r"^(0|-?[1-9][0-9]{0,2})$")], _Count], Field(max_length=500)
+    ]
     """A histogram: bin number to count."""
 
     @model_validator(mode="after")
@@ -34,6 +37,16 @@ class StoredWork(_Stored):
     domains: Annotated[list[_Name], Field(max_length=64)]
     task_type: _Name | None
     measures: dict[MeasureName, StoredValues]
+
+    @model_validator(mode="after")
+    def _within_their_scales(self) -> Self:
+        for name, values in self.measures.items():
+            top = _SCALES.get(name)
+            if top is not None and not all(0 <= int(number) <= top for number in values.bins):
+                raise ValueError(f"{name} has bins outside 0 to {top}")
+            if name == "success" and values.total != values.bins.get("1", 0):
+                raise ValueError("the total of success does not fit its bins")
+        return self
 
 
 class StoredBaseline(_Stored):

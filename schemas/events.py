@@ -85,9 +85,9 @@ class TaskOutcome(Versioned):
     description: str | None = None
     """What the task was."""
     domains: Names | None = None
-    """The areas that the task belongs to."""
+    """The areas that the task belongs to. The first 1,024 bytes of names, in sorted order, are kept."""
     tags: Names | None = None
-    """Tech stack, team and the like."""
+    """Tech stack, team and the like. Kept as `domains` are."""
     complexity: Score | None = None
     """How hard the task was."""
     previous_agent: Name | None = None

@@ -10,9 +10,13 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from trackrecord.schemas.times import Span, span_seconds
 
 BEFORE_ALIAS = " (before its alias)"
+MAX_LABELS = 16
+MAX_RULES_BYTES = 800_000
+"""The rules must fit one ledger record."""
 _LAST = re.compile(r"last_([1-9]\d{0,3})")
 # These already name something on the metrics that carry an agent's labels.
 _TAKEN_LABELS = ("agent", "prefix", "kind", "severity", "job", "instance")
+_AgentName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 def last_count(window: str) -> int | None:
@@ -121,6 +125,11 @@ class Threshold(Section):
     severity: Literal["warning", "critical"] = "warning"
     """The page's severity."""
 
+    @property
+    def key(self) -> str:
+        """A page outlasts a change of settings that leaves this as it is."""
+        return f"{self.measure}/{self.window}/{self.above}/{self.below}/{self.severity}"
+
     @model_validator(mode="after")
     def _can_fire(self) -> Self:
         if (self.above is None) == (self.below is None):
@@ -157,7 +166,7 @@ class AgentRules(Section):
     """How long the pages wait for feedback on a run before they take its outcome as it stands."""
     labels: Annotated[
         dict[Annotated[str, AfterValidator(_label_name)], Annotated[str, Field(max_length=200)]],
-        Field(max_length=16),
+        Field(max_length=MAX_LABELS),
     ] = {}
     """Copied to the agent's alerts and to its `trackrecord_alert_active` series."""
     thresholds: Annotated[tuple[Threshold, ...], Field(max_length=32)] = ()
@@ -167,6 +176,16 @@ class AgentRules(Section):
     pages: PageRules = PageRules()
     baseline: BaselineRules = BaselineRules()
     horizons: Horizons = Horizons()
+
+    @model_validator(mode="after")
+    def _nothing_twice(self) -> Self:
+        for place, window in enumerate(self.windows):
+            if window in self.windows[:place]:
+                raise ValueError(f"windows: {window} is given twice")
+        for place, rule in enumerate(self.thresholds):
+            if any(rule.key == earlier.key for earlier in self.thresholds[:place]):
+                raise ValueError(f"thresholds: a rule on {rule.measure} is given twice")
+        return self
 
 
 class IncidentRules(Section):
@@ -182,22 +201,30 @@ class Rules(AgentRules):
     max_agents: int = Field(10_000, ge=1)
     """Agents in one ledger partition. Events of further agents become dead letters."""
     incidents: IncidentRules = IncidentRules()
-    aliases: dict[str, Annotated[str, Field(min_length=1, max_length=200)]] = {}
+    aliases: dict[_AgentName, _AgentName] = {}
     """`"old name" = "new name"`: events under either name feed one record, shown under the new name."""
     agents: dict[str, dict[str, Any]] = {}
     """`[agents."NAME"]` or `[agents."billing-*"]`: other rules for these agents."""
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        labels = set(self.labels)
         for pattern, overrides in self.agents.items():
             try:
-                AgentRules.model_validate(merged(self._for_all, overrides))
+                labels.update(AgentRules.model_validate(merged(self._for_all, overrides)).labels)
             except ValidationError as error:
                 raise ValueError(f'agents."{pattern}".{explain(error)}') from None
+        # Any of the patterns may match one agent together, and that must not fail in the fold.
+        if len(labels) > MAX_LABELS:
+            raise ValueError(f"labels: at most {MAX_LABELS} different names, over all agents")
         if len(set(self.aliases.values())) < len(self.aliases):
             raise ValueError("aliases: two agents are renamed to the same name; records cannot be merged")
         if looped := [old for old in self.aliases.values() if old not in self._keys]:
             raise ValueError(f"aliases: {looped[0]!r} is renamed in a circle")
+        if (size := len(self.as_json().encode())) > MAX_RULES_BYTES:
+            raise ValueError(
+                f"the rules take {size:,} bytes, and at most {MAX_RULES_BYTES:,} fit: name agents by patterns"
+            )
         return self
 
     @cached_property

@@ -10,17 +10,19 @@ _YEAR_10000 = 253_402_300_800
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([dhms]?)")
 _NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
+_LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
 
 
 def parse_time(value: object) -> float:
     """Unix seconds from RFC 3339 (no zone means UTC) or from Unix time in s, ms, µs or ns."""
     seconds: float
     if isinstance(value, str) and not _NUMBER.fullmatch(value):
+        text, leap = _LEAP_SECOND.subn("59", value, 1) if ":60" in value else (value, 0)
         try:
-            moment = datetime.fromisoformat(value.upper())
+            moment = datetime.fromisoformat(text.upper())
         except ValueError:
             raise ValueError("should be RFC 3339, such as 2026-03-04T12:00:00Z, or Unix time") from None
-        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        seconds = (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp() + leap
     elif isinstance(value, int | float | str) and not isinstance(value, bool):
         seconds = float(value) if isinstance(value, str) else value
         # As seconds, 1e11 is the year 5138; as milliseconds, 1973.
