@@ -27,6 +27,8 @@ from trackrecord.schemas.versions import Version
 
 TEXT_CHARACTERS = 2_000
 EXCERPT_BYTES = 16_000
+KEPT_NAMES_BYTES = 1_024
+"""Of an outcome's domains, and of its tags. An agent's state holds thousands of copies of each."""
 NO_TIME = -1.0
 MAX_BASELINE_BYTES = 800_000
 """An imported baseline must fit one ledger record."""
@@ -142,6 +144,14 @@ def _names(names: list[str] | None) -> tuple[str, ...]:
     return tuple(sorted(set(names) - {""})) if names else ()
 
 
+def _kept_names(names: list[str] | None) -> tuple[str, ...]:
+    kept, size = _names(names), 0
+    for place, name in enumerate(kept):
+        if (size := size + len(name.encode())) > KEPT_NAMES_BYTES:
+            return kept[:place]
+    return kept
+
+
 def _outcome(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool) -> Outcome:
     return Outcome(
         agent=event.agent,
@@ -152,8 +162,8 @@ def _outcome(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool
         run_id=event.run_id or "",
         task_id=event.task_id or "",
         version=_version(event),
-        work=(event.task_type or "", *_names(event.domains)),
-        tags=_names(event.tags),
+        work=(event.task_type or "", *_kept_names(event.domains)),
+        tags=_kept_names(event.tags),
         complexity=event.complexity,
         previous_agent=event.previous_agent or "",
         duration_s=event.duration_s,
@@ -176,7 +186,7 @@ def _detail(event: TaskOutcome) -> Detail:
         location=_text(event.location),
         practices=_names(event.practices),
         findings=tuple(
-            {name: _text(value) if isinstance(value, str) else value for name, value in finding if value}
+            {name: _text(v) if isinstance(v, str) else v for name, v in finding if v not in (None, "")}
             for finding in event.findings or ()
         ),
         lessons_applied=_names(event.lessons_applied),

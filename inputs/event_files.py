@@ -5,6 +5,7 @@ with a time. A file with no times at all is one instant: the last time of the fi
 first of the next, or else now.
 """
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
@@ -45,7 +46,11 @@ class EventFiles:
 
     def __post_init__(self) -> None:
         self._files = expand(self.paths)
-        self.names = ["stdin" if name == STANDARD_INPUT else name for name in self._files]
+        # A file's name need not be UTF-8, and a dead letter must.
+        self.names = [
+            "stdin" if name == STANDARD_INPUT else os.fsencode(name).decode(errors="replace")
+            for name in self._files
+        ]
         self._digest = blake2b(digest_size=DIGEST_BYTES)
 
     def digest(self) -> bytes:

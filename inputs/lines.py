@@ -86,7 +86,7 @@ def lines(name: str, max_bytes: int) -> Iterator[tuple[int, bytes]]:
                     record = record.removeprefix(codecs.BOM_UTF8).strip()
                 if record:
                     yield number, record
-        except (OSError, EOFError, UnicodeError, zlib.error) as error:
+        except (OSError, EOFError, zlib.error) as error:
             raise BrokenFileError(number + 1, error) from None
 
 
@@ -94,4 +94,4 @@ def _as_text(file: "io.BufferedReader") -> io.TextIOWrapper:
     source: gzip.GzipFile | io.BufferedReader = file
     if file.peek(2)[:2] == b"\x1f\x8b":
         source = gzip.GzipFile(fileobj=file)
-    return io.TextIOWrapper(cast("IO[bytes]", source), encoding=_encoding(source.peek(4)[:4]))
+    return io.TextIOWrapper(cast("IO[bytes]", source), _encoding(source.peek(4)[:4]), errors="replace")

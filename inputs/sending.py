@@ -14,6 +14,9 @@ from pydantic_core import from_json, to_json
 
 from trackrecord.inputs.event_files import Checked, EventFiles
 from trackrecord.schemas.entries import Refusal, digest
+from trackrecord.schemas.times import format_time, parse_time
+
+_MAX_EQUAL_ROWS = 100_000
 
 
 class Record(NamedTuple):
@@ -45,17 +48,21 @@ def records(files: EventFiles) -> Iterator[Record]:
         fields = from_json(value)
         agent = fields["agent"]
         numbers[agent] += 1
-        place = f"{files.digest().hex()}:{numbers[agent]}"
+        # With the name, because an alias puts the events of two names into one record.
+        place = f"{digest(files.digest().hex() + agent).hex()}:{numbers[agent]}"
         # Lines from an open pipe that have no time happen as they come.
         as_it_comes = files.in_order and row.timeless
         if not as_it_comes and fields.get("time") is None:
-            fields["time"] = row.time
+            # Seconds from the far future would be read as milliseconds.
+            fields["time"] = row.time if parse_time(row.time) == row.time else format_time(row.time)
         if fields.get("id") in (None, "") and not as_it_comes:
             if row.timeless:
                 fields["id"] = place
             else:
-                if row.time != instant:
-                    instant, equal_rows = row.time, Counter()
+                # Not at every new instant: lines taken as they come can return to an earlier one.
+                if row.time != instant and len(equal_rows) > _MAX_EQUAL_ROWS:
+                    equal_rows.clear()
+                instant = row.time
                 content = digest(f"{row.time!r}{value.decode()}")
                 equal_rows[content] += 1
                 fields["id"] = f"{content.hex()}.{equal_rows[content]}"
