@@ -30,6 +30,8 @@ class Standing(Struct, omit_defaults=True):
     retired: bool = False
     wake_at: float | None = None
     overflow: dict[str, int] = {}
+    failed: dict[str, int] = {}
+    """Each processor that has raised an exception, with the agent's outcomes when it last did."""
     repeats: Repeats = msgspec.field(default_factory=Repeats)
     published: Published = msgspec.field(default_factory=Published)
 

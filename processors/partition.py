@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
+from pydantic import ValidationError
 
 from trackrecord.processors.agent import Agent, Effects
 from trackrecord.processors.dead_letters import dead_letter
@@ -24,11 +25,12 @@ from trackrecord.schemas.entries import (
     Refusal,
     Summary,
     Tick,
+    UnreadableFormatError,
     Verdict,
     digest,
 )
 from trackrecord.schemas.outputs import FLEET, Output
-from trackrecord.schemas.rules import AgentRules, Rules
+from trackrecord.schemas.rules import AgentRules, Rules, explain
 
 MAX_SOURCES = 20_000
 MAX_FORGOTTEN = 10_000
@@ -75,10 +77,19 @@ class Folded(NamedTuple):
     """The keys whose state changed or went, in a fixed order."""
 
 
+def _read_rules(json: str) -> Rules:
+    try:
+        return Rules.model_validate_json(json)
+    except ValidationError as error:
+        raise UnreadableFormatError(
+            f"the stored rules come from another release ({explain(error)}): upgrade trackrecord"
+        ) from None
+
+
 class Partition:
     def __init__(self, shared: Shared | None = None) -> None:
         self.shared = shared or Shared()
-        self.rules = Rules.model_validate_json(self.shared.rules or "{}")
+        self.rules = _read_rules(self.shared.rules or "{}")
         self.agents: dict[str, Agent] = {}
         """By key; the fleet's own state is among them, under `FLEET_KEY`."""
         self._effects = Effects()
@@ -107,8 +118,10 @@ class Partition:
         marks = self.shared.marks
         for entry in entries:
             if entry.source:
-                place, mark = (entry.offset, entry.index), marks.get(entry.source)
+                # Taken out and put back, so that the first is the one that has been unheard the longest.
+                place, mark = (entry.offset, entry.index), marks.pop(entry.source, None)
                 if mark is not None and place <= mark:
+                    marks[entry.source] = mark
                     continue
                 marks[entry.source] = place
                 if mark is None and len(marks) > MAX_SOURCES:
@@ -163,6 +176,7 @@ class Partition:
             # One dead letter for each processor, however often it failed on this entry.
             for name, error in dict(failures).items():
                 errors[name] = errors.get(name, 0) + 1
+                agent.standing.failed[name] = agent.standing.outcomes
                 reason = f"{type(error).__name__}: {error}"[:500]
                 self._effects.outputs.append(dead_letter(entry, "processor", "", reason, agent.name, name))
             failures.clear()
@@ -170,7 +184,7 @@ class Partition:
     def _new_rules(self, body: NewRules, entry: Entry) -> None:
         if body.json == self.shared.rules:
             return
-        self.rules = Rules.model_validate_json(body.json)
+        self.rules = _read_rules(body.json)
         self.shared.rules = body.json
         for key in sorted(self.agents):
             agent = self.agents[key]
@@ -201,8 +215,9 @@ class Partition:
 
     def _admit(self, event: InputEvent, entry: Entry) -> Agent | None:
         shared = self.shared
-        if isinstance(event, Order) and event.action != "import_baseline":
-            self._refuse(event, entry, "agent", f"no events of an agent {event.agent!r} are known")
+        if isinstance(event, Order) and not (event.action == "import_baseline" and event.baseline):
+            name = self.rules.name_of(event.agent)
+            self._refuse(event, entry, "agent", f"no events of an agent {name!r} are known")
             return None
         if len(self.agents) - (FLEET_KEY in self.agents) >= self.rules.max_agents:
             shared.counts.over_limit += 1
@@ -217,7 +232,11 @@ class Partition:
         self, event: InputEvent, entry: Entry, field: str, reason: str, *, over_limit: bool = False
     ) -> None:
         self.shared.counts.rejected += 1
-        self._effects.outputs.append(dead_letter(entry, "limit" if over_limit else "command", field, reason))
+        self._effects.outputs.append(
+            dead_letter(
+                entry, "limit" if over_limit else "command", field, reason, self.rules.name_of(event.agent)
+            )
+        )
         if isinstance(event, Order):
             self._receipts.append(Receipt(event.id, False, reason))
 

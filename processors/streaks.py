@@ -25,34 +25,41 @@ class Streak(Processor):
     """The current unbroken series: wins count up from 1, losses down from −1."""
 
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
-        if outcome.success is None:
+        if outcome.success is None or agent.standing.retired:
             return
-        rules, verdicts = agent.rules.streak, self.verdicts
         self.series = max(self.series, 0) + 1 if outcome.success else min(self.series, 0) - 1
-        verdicts.append(outcome.success)
+        self.verdicts.append(outcome.success)
+        self._judge(agent)
+
+    on_late = on_settled
+
+    def on_rules(self, agent: Agent) -> None:
+        self._judge(agent)
+
+    def _judge(self, agent: Agent) -> None:
+        rules, verdicts = agent.rules.streak, self.verdicts
         del verdicts[: -rules.size]
-        if len(verdicts) < min(rules.least, rules.size):
-            return
-        older = len(verdicts) // 2
-        newer = len(verdicts) - older
-        gain = verdicts.count(1, older) * older - verdicts.count(1, 0, older) * newer
-        self.trend = gain / (older * newer)
-        limit = as_written(rules.trend)
-        state: State = "steady"
-        if abs(gain) * limit.denominator > limit.numerator * older * newer:
-            state = "hot" if gain > 0 else "cold"
+        state: State = "unknown"
+        self.trend = None
+        if len(verdicts) >= min(rules.least, rules.size):
+            older = len(verdicts) // 2
+            newer = len(verdicts) - older
+            gain = verdicts.count(1, older) * older - verdicts.count(1, 0, older) * newer
+            self.trend = gain / (older * newer)
+            limit = as_written(rules.trend)
+            state = "steady"
+            if abs(gain) * limit.denominator > limit.numerator * older * newer:
+                state = "hot" if gain > 0 else "cold"
         if state != self.state:
             self.state = state
             pattern = {
                 "state": state,
-                "trend": rounded(self.trend),
+                "trend": None if self.trend is None else rounded(self.trend),
                 "outcomes": len(verdicts),
                 "success_rate": rounded(verdicts.count(1) / len(verdicts)),
                 "series": self.series,
             }
             agent.publish.pattern("streak", "", pattern)
-
-    on_late = on_settled
 
     def on_retire(self, agent: Agent) -> None:
         self.verdicts.clear()
