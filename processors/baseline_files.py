@@ -1,7 +1,7 @@
 """A baseline's profile to and from the form that it has in an exported file."""
 
 from trackrecord.processors.measures import MEASURES
-from trackrecord.processors.profiles import Profile, Values, merged
+from trackrecord.processors.profiles import OTHER, Profile, Values, merged
 from trackrecord.schemas.baseline_file import StoredBaseline, StoredValues, StoredWork
 
 
@@ -28,6 +28,8 @@ def stored_work(profile: Profile) -> list[StoredWork]:
 
 
 def profile_from(stored: StoredBaseline) -> Profile:
+    # The pools last, as they arose: earlier, they would take the room of kinds that had their own.
+    works = sorted(stored.work, key=lambda work: (work.task_type == OTHER, not work.domains))
     return merged(
         {
             name: {
@@ -39,6 +41,6 @@ def profile_from(stored: StoredBaseline) -> Profile:
                 )
             }
         }
-        for work in stored.work
+        for work in works
         for name, values in work.measures.items()
     )

@@ -7,6 +7,7 @@ before it has enough outcomes, as with a release every day, the provisional base
 from typing import ClassVar, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baseline_files import profile_from
@@ -149,17 +150,10 @@ class Baselines(Processor):
         )
         profile = profile_from(stored)
         current = self.current
-        if (
-            current is not None
-            and current.origin == "imported"
-            and (current.version, current.profile)
-            == (
-                version,
-                profile,
-            )
-        ):
+        if current and (current.origin, current.version, current.profile) == ("imported", version, profile):
             agent.answer(True, f"{agent.name} already has this as {current.describe()}")
             return
+        order = replace(order, by=order.by or stored.by or "", note=order.note or stored.note or "")
         self._adopt(agent, order, version, None if version is None else [version], profile)
 
     def _adopt(

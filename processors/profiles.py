@@ -22,6 +22,13 @@ class Values(Struct, array_like=True, gc=False):
     squares: float = 0.0
     bins: dict[int, int] = {}
 
+    def add(self, measure: Measure, value: float, sign: int = 1) -> None:
+        self.n += sign
+        self.total += sign * value
+        self.squares += sign * value * value
+        number = measure.bin_of(value)
+        self.bins[number] = self.bins.get(number, 0) + sign
+
     def merge(self, other: "Values") -> None:
         self.n += other.n
         self.total += other.total
@@ -42,15 +49,20 @@ def pool_of(work: Work) -> Work:
     return (OTHER, *work[1:])
 
 
-def _place(by_work: ByWork, work: Work) -> Values:
+def key_in(by_work: ByWork, work: Work) -> Work:
+    """The entry that holds this kind of work, or would."""
     if work not in by_work and len(by_work) >= MAX_KINDS:
         work = pool_of(work)
         if work not in by_work and len(by_work) >= MAX_WITH_POOLS:
             work = (OTHER,)
-    return by_work.setdefault(work, Values())
+    return work
 
 
-def add_value(profile: Profile, measure: Measure, work: Work, value: float, sign: int = 1) -> bool:
+def _place(by_work: ByWork, work: Work) -> Values:
+    return by_work.setdefault(key_in(by_work, work), Values())
+
+
+def add_value(profile: Profile, measure: Measure, work: Work, value: float) -> bool:
     """True if the kind of work had no room of its own."""
     by_work = profile.get(measure.name)
     if by_work is None:
@@ -60,11 +72,7 @@ def add_value(profile: Profile, measure: Measure, work: Work, value: float, sign
     if values is None:
         values = _place(by_work, work)
         pooled = work not in by_work
-    values.n += sign
-    values.total += sign * value
-    values.squares += sign * value * value
-    number = measure.bin_of(value)
-    values.bins[number] = values.bins.get(number, 0) + sign
+    values.add(measure, value)
     return pooled
 
 

@@ -23,10 +23,6 @@ _VERDICTS = ("success", "quality")
 _FIELDS = ("duration_s", "tokens", "cost_usd", "complexity")
 
 
-def _key(rule: Threshold) -> str:
-    return f"{rule.measure}/{rule.window}/{rule.above}/{rule.below}/{rule.severity}"
-
-
 def _value(outcome: Outcome, measure: str) -> float | None:
     if measure in _VERDICTS or measure in _FIELDS:
         value: float | None = getattr(outcome, measure)
@@ -47,7 +43,7 @@ class Gauge(Struct, omit_defaults=True):
     back_for: int = 0
 
     def add(self, rule: Threshold, value: float, time: float, now: float) -> tuple[int, float, float]:
-        """The window's count, sum and sum of squares."""
+        """The count, sum and sum of squares of the window that ends at `now`, or at a newer value."""
         if (count := last_count(rule.window)) is not None:
             self.values.append(value)
             del self.values[:-count]
@@ -56,7 +52,7 @@ class Gauge(Struct, omit_defaults=True):
         width = bucket_width(rule.window)
         n, total, squares = self.buckets.get(int(time // width), (0, 0.0, 0.0))
         self.buckets[int(time // width)] = (n + 1, total + value, squares + value * value)
-        expired = int(now // width) - BUCKETS
+        expired = max(int(now // width), *self.buckets) - BUCKETS
         self.buckets = {number: sums for number, sums in self.buckets.items() if number > expired}
         rows = self.buckets.values()
         return sum(r[0] for r in rows), fsum(r[1] for r in rows), fsum(r[2] for r in rows)
@@ -75,8 +71,8 @@ class Thresholds(Processor):
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
         for rule in agent.rules.thresholds:
             if rule.measure in _VERDICTS and not agent.standing.retired:
-                # These lag by the wait for verdicts, and so must their window.
-                self._take(agent, rule, outcome, agent.now - agent.rules.verdict_wait)
+                # Verdicts lag behind the clock by any amount, so their window ends at the newest of them.
+                self._take(agent, rule, outcome, outcome.time)
 
     on_late = on_settled
 
@@ -84,7 +80,7 @@ class Thresholds(Processor):
         value = _value(outcome, rule.measure)
         if value is None:
             return
-        gauge = self.gauges.setdefault(_key(rule), Gauge())
+        gauge = self.gauges.setdefault(rule.key, Gauge())
         sign, limit = (1, rule.above) if rule.above is not None else (-1, rule.below or 0.0)
         if (example := outcome.run_id or outcome.task_id) and sign * value > sign * limit:
             gauge.examples = [example, *gauge.examples[:4]]
@@ -119,7 +115,7 @@ class Thresholds(Processor):
             gauge.alert_id = ""
 
     def on_rules(self, agent: Agent) -> None:
-        wanted = [_key(rule) for rule in agent.rules.thresholds]
+        wanted = [rule.key for rule in agent.rules.thresholds]
         for key in [key for key in self.gauges if key not in wanted]:
             if alert_id := self.gauges.pop(key).alert_id:
                 summary = f"{agent.name}: the threshold rule behind this page was changed or removed."

@@ -7,7 +7,7 @@ from msgspec import Struct
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.measures import QUALITY, SUCCESS
 from trackrecord.processors.processor import Processor
-from trackrecord.processors.profiles import Profile, add_outcome, add_value, merged
+from trackrecord.processors.profiles import Profile, Values, add_outcome, key_in, merged
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import Version
 
@@ -55,6 +55,8 @@ class VersionRecords(Processor):
             return
         for measure in (SUCCESS, QUALITY):
             old, new = getattr(before, measure.name), getattr(after, measure.name)
-            if old is not None and old != new:
-                add_value(record.corrections, measure, before.work, old, -1)
-                add_value(record.corrections, measure, before.work, new)
+            seen = record.seen.get(measure.name, {})
+            if old is not None and old != new and (work := key_in(seen, before.work)) in seen:
+                values = record.corrections.setdefault(measure.name, {}).setdefault(work, Values())
+                values.add(measure, old, -1)
+                values.add(measure, new)
