@@ -24,6 +24,7 @@ MAX_BYTES_A_RUN = 400
 MAX_EARLY_RUNS = 1_000
 MAX_EARLY_VERDICTS = 16
 KINDS: tuple[str, ...] = get_args(FeedbackKind)
+_OVERRULED_MEMORY = 100
 _NO_KEY = bytes(DIGEST_BYTES)
 
 
@@ -63,7 +64,9 @@ class Runs(Processor):
     early: dict[str, list[Verdict]] = {}
     runs_by_kind: dict[str, int] = {}
     overruled: int = 0
-    """Verdicts that feedback changed after the pages had seen them."""
+    """Verdicts that feedback changed after the pages had seen them, since it last stopped doing so."""
+    overruled_share: float = 0.0
+    """Their share of the recent runs."""
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
         run = Run(replace(outcome, agent="", id=b"", sent=None, detail=None), agent.history)
@@ -92,6 +95,10 @@ class Runs(Processor):
             if not run.history:
                 agent.run_number = self._end() - self.waiting - 1
                 agent.tell("on_settled", run.outcome)
+                if self.overruled:
+                    self.overruled_share *= 1 - 1 / _OVERRULED_MEMORY
+                    if self.overruled_share < 0.5 / _OVERRULED_MEMORY:
+                        self.overruled, self.overruled_share = 0, 0.0
         if len(self.open) - self.waiting >= BLOCK:
             self._seal(agent)
 
@@ -155,7 +162,9 @@ class Runs(Processor):
         agent.tell("on_amended", before, after, settled)
         if not settled:
             return
-        self.overruled += not run.history and before.success not in (None, after.success)
+        if not run.history and before.success not in (None, after.success):
+            self.overruled += 1
+            self.overruled_share = min(1.0, self.overruled_share + 1 / _OVERRULED_MEMORY)
         success = after.success if before.success is None else None
         quality = after.quality if before.quality is None else None
         if success is not None or quality is not None:

@@ -56,7 +56,7 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         "status": watching.status(agent, now),
         "watched": [measure.metric for measure in MEASURES if watching.is_watched(agent, measure)],
         "blind_spots": watching.blind_spots(agent, now),
-        "labels": agent.rules.labels,
+        "labels": dict(agent.rules.labels),
         "last_event": None if standing.newest is None else format_time(standing.newest),
         "live_versions": [format_version(version) for version in agent[Traffic].live() if any(version)],
         "outcomes": tally.outcomes,
@@ -77,14 +77,14 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         ],
         "reviews": [review for review in reviews(agent, now) if review["firing"]],
         "feedback": _feedback(agent),
-        "overflow": standing.overflow,
+        "overflow": dict(standing.overflow),
     }
 
 
 def _feedback(agent: Agent) -> dict[str, Any]:
     runs, outcomes = agent[Runs], agent.standing.outcomes
     return {
-        "runs": runs.runs_by_kind,
+        "runs": dict(runs.runs_by_kind),
         # A kind that was never sent may just not be reported, so it has no rate.
         "rates": {k: runs.runs_by_kind[k] / outcomes for k in _IMPLICIT_KINDS if k in runs.runs_by_kind},
         "runs_awaiting_verdict": runs.waiting,

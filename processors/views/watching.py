@@ -28,6 +28,10 @@ WORST_FIRST: tuple[Status, ...] = (
 _WEEK = 7 * 86_400
 _BLIND_ABOVE = 0.5
 _WORTH_SAYING_ABOVE = 0.05
+_OVERRULED_BLIND_ABOVE = 0.05
+"""A drop large enough for a page can hide in this share of the verdicts."""
+_FAILURE_MEMORY = 100
+_SILENT_WITHOUT_A_PACE = 86_400
 _SILENT_AFTER_GAPS = 20
 _SILENT_AFTER_AT_LEAST = 900
 
@@ -50,14 +54,20 @@ def is_watched(agent: Agent, measure: Measure) -> bool:
 
 
 def _silence(agent: Agent, now: float) -> float | None:
-    """How long it has sent nothing, if that is long by the gaps between its last outcomes."""
+    """How long it has sent no outcome, if that is long by the gaps between its last outcomes."""
     times = [row[0] for row in agent[Windows].latest]
-    if len(times) < 2 or agent.standing.newest is None:
+    if not times:
         return None
-    gaps = [later - earlier for earlier, later in pairwise(times)]
-    usual = max(_SILENT_AFTER_GAPS * sum(gaps) / len(gaps), 3 * max(gaps), _SILENT_AFTER_AT_LEAST)
-    idle = now - agent.standing.newest
+    usual: float = _SILENT_WITHOUT_A_PACE
+    if gaps := [later - earlier for earlier, later in pairwise(times)]:
+        usual = max(_SILENT_AFTER_GAPS * sum(gaps) / len(gaps), 3 * max(gaps), _SILENT_AFTER_AT_LEAST)
+    idle = now - times[-1]
     return idle if idle > usual else None
+
+
+def _failing_processors(agent: Agent) -> list[str]:
+    standing = agent.standing
+    return [name for name, at in standing.failed.items() if standing.outcomes - at < _FAILURE_MEMORY]
 
 
 def status(agent: Agent, now: float) -> Status:
@@ -68,7 +78,8 @@ def status(agent: Agent, now: float) -> Status:
         return "critical" if "critical" in severities else "warning"
     if not has_usable_baseline(agent, SUCCESS):
         return "not yet watched"
-    if not is_watched(agent, SUCCESS):
+    overruled = agent[Runs].overruled_share > _OVERRULED_BLIND_ABOVE
+    if not is_watched(agent, SUCCESS) or overruled or _failing_processors(agent):
         return "blind"
     return "ok" if _silence(agent, now) is None else "silent"
 
@@ -95,8 +106,10 @@ def blind_spots(agent: Agent, now: float) -> list[str]:
         spots.append(
             f"feedback changed {overruled:,} verdicts after the pages had seen them; {longer} verdict_wait"
         )
+    for name in _failing_processors(agent):
+        spots.append(f"the processor {name} failed on its recent events; see the dead letters")
     if (idle := _silence(agent, now)) is not None:
-        spots.append(f"it has sent nothing for {format_span(idle)}")
+        spots.append(f"it has sent no outcome for {format_span(idle)}")
     return spots
 
 
