@@ -1,0 +1,202 @@
+"""Seeded ledgers for the checks that every processor gets.
+
+A new detector that needs other events, fields or settings to do its work adds them here.
+"""
+
+import random
+from functools import cache
+from hashlib import sha256
+
+import msgspec
+
+from trackrecord.inputs.checking import BadRecordError, check
+from trackrecord.processors.partition import Partition
+from trackrecord.schemas.entries import Entry, NewRules, Tick, encode_entry, pack, unpack
+from trackrecord.schemas.outputs import Tombstone
+from trackrecord.schemas.rules import Rules, merged
+
+START = 1_767_225_600.0
+DAY = 86_400
+# Small horizons and a loose budget, so that a short stream fills buffers and pages.
+RULES = {
+    "baseline": {"size": 80, "usable_from": 30},
+    "pages": {"false_page_every": 200},
+    "horizons": {"ids": 50, "runs": 100},
+    "incidents": {"least_agents": 3},
+    "thresholds": [
+        {"measure": "cache_hit", "below": 0.4, "window": "last_20", "least": 10},
+        {"measure": "success", "below": 0.5, "window": "1h", "least": 10},
+    ],
+    "agents": {"judged*": {"verdict_wait": 120, "labels": {"team": "search"}}},
+}
+FEEDBACK = ["rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"]
+
+
+class Ledger:
+    """Folds as it is written, because the agents' summaries are entries of the ledger too."""
+
+    def __init__(self, seed):
+        self.rng = random.Random(seed)
+        self.time = START
+        self.runs = 0
+        self.records = []
+        self.partition = Partition()
+        self.rules()
+
+    def append(self, body, source=""):
+        record = pack([encode_entry(Entry(body, self.time, source, len(self.records)))])
+        self.records.append(record)
+        for summary in self.partition.fold(unpack(record)).summaries:
+            self.append(summary, "ledger/0.0/0")
+
+    def rules(self, **changes):
+        self.append(NewRules(json=Rules(**merged(RULES, changes)).as_json()))
+
+    def idle(self, seconds):
+        self.time += seconds
+        self.append(Tick())
+
+    def event(self, agent, **fields):
+        self.time += self.rng.randint(0, 4)
+        try:
+            body = check({"agent": agent, **fields}, "task_outcome", self.time)
+        except BadRecordError as error:
+            body = error.refusal(repr(fields).encode(), self.time)
+        self.append(body, f"events/0.0/{self.rng.randrange(3)}")
+
+    def command(self, agent, action, **fields):
+        self.event(agent, type="command", action=action, by="ada", note="as agreed", **fields)
+
+    def feedback(self, agent, run_id, rate):
+        rng = self.rng
+        verdict = {"success": rng.choice([None, rng.random() < rate]), "quality": rng.choice([None, 40, 90])}
+        self.event(agent, type="feedback", run_id=run_id, kind=rng.choice(FEEDBACK), **verdict)
+
+    def run(self, agent, *, rate=0.9, slow=1, **fields):
+        """One run with its tool calls and feedback, and now and then something untidy."""
+        rng = self.rng
+        self.runs += 1
+        run_id = f"run-{self.runs:06}"
+        if rng.random() < 0.1:
+            self.feedback(agent, f"run-{self.runs - rng.choice([0, 0, 1, 5, 400]):06}", rate)
+        while rng.random() < 0.15:
+            tool, ok = rng.choice(["Read", "Edit", "Bash"]), rng.choice([True, True, False, None])
+            self.event(agent, type="tool_call", run_id=run_id, tool=tool, ok=ok, target="x.py", args={"n": 1})
+        success = rng.random() < rate
+        outcome = {
+            "id": run_id,
+            "run_id": run_id,
+            "task_id": f"task-{rng.randrange(40)}",
+            "status": "unknown" if rng.random() < 0.05 else "success" if success else "timeout",
+            "error": None if success else "upstream returned 503",
+            "model_version": "m1",
+            "domains": rng.choice([["api"], ["db"], ["ui", "api"]]),
+            "tags": ["python", "core"],
+            "duration_s": rng.choice([8.5, 10, 11.3, 14]) * slow,
+            "tokens": rng.choice([None, 900, 1_000, 1_200]),
+            "cost_usd": rng.choice([0.01, 0.012, 0.03]),
+            "quality": rng.choice([None, 70, 85.5, 90]) if success else 30,
+            "measures": {"cache_hit": rng.random() < 0.9 / slow},
+            "time": self.time + rng.choices([0, -500, -3 * DAY, 900 * DAY], [90, 5, 4, 1])[0],
+        } | fields
+        self.event(agent, **outcome)
+        untidy = rng.random()
+        if untidy < 0.02:
+            self.event(agent, **outcome)
+        elif untidy < 0.03:
+            self.event(agent, success="yes")
+        elif untidy < 0.04:
+            self.records.append(self.records[-1])
+        elif untidy < 0.08:
+            self.idle(5)
+        elif untidy < 0.2:
+            self.feedback(agent, run_id, rate)
+
+    def runs_of(self, agents, count, **fields):
+        for _ in range(count):
+            for agent in agents:
+                self.run(agent, **fields)
+
+
+@cache
+def rich_ledger(seed=1):
+    """Ledger records of one entry each, in which every processor has work to do."""
+    ledger = Ledger(seed)
+    both, others = ["coder", "judged"], ["w1", "w2", "w3", "w4"]
+    ledger.runs_of(others, 35, rate=0.97, model_version="m9")
+    ledger.runs_of(others, 10, rate=0, model_version="m9")
+    ledger.runs_of(others, 14, rate=1, model_version="m9")
+    ledger.runs_of(both, 130)
+    ledger.command("coder", "promote_baseline", model_version="m1")
+    ledger.command("coder", "promote_baseline", model_version="never ran")
+    for _ in range(45):
+        ledger.runs_of(both, 1, rate=0.2, slow=4, model_version="m2")
+        ledger.run("coder")
+    ledger.command("coder", "reject_review")
+    ledger.idle(300)
+    firing = ledger.partition.agents["judged"].publish.firing()
+    ledger.command(
+        "judged", "approve_review", alert_id=next(a.alert_id for a in firing if a.kind == "regression")
+    )
+    ledger.runs_of(both, 30)
+    ledger.rules(windows=["2m", "1h"], thresholds=RULES["thresholds"][1:], aliases={"w1": "worker one"})
+    ledger.command("judged", "rollback_baseline")
+    ledger.command("coder", "promote_baseline", since=ledger.time - 900)
+    verdicts = {"n": 100, "total": 90, "squares": 90, "bins": {"0": 10, "1": 90}}
+    work = [{"domains": [], "task_type": None, "measures": {"success": verdicts}}]
+    ledger.command("newcomer", "import_baseline", baseline={"version": None, "work": work})
+    ledger.command("w2", "retire_agent")
+    ledger.command("w3", "forget_agent")
+    ledger.idle(2 * DAY)
+    ledger.runs_of(["coder", "judged", "newcomer", "w2", "w3"], 25, rate=0.3)
+    return ledger.records
+
+
+def churn(ledger, round_):
+    """The same round again under names never seen before, so state that is larger after it has leaked."""
+    ledger.rng.seed(0)
+    ledger.time = START + round_ * 40 * DAY
+    for number in range(240):
+        new = "".join("abcdefghij"[int(digit)] for digit in f"{round_:02}{number:03}")
+        level = {"rate": 0.1, "slow": 4} if 100 <= number < 150 else {}
+        names = {"error": f"no {new}", "task_id": new, "tags": [new], "measures": {new: 1, "cache_hit": 1}}
+        ledger.run("new versions", model_version=new[:-1], **names, **level)
+        ledger.run(
+            "judged, new work", **({"domains": [new], "task_type": new} if number % 3 else {}), **level
+        )
+        ledger.event("new versions", type="tool_call", run_id=new, tool=new, ok=False, target=new, error=new)
+        for kind in FEEDBACK[:2]:
+            ledger.event("new versions", type="feedback", run_id=kind + new, kind=kind, success=False)
+        if number in (60, 70, 80, 90, 95):
+            ledger.command("new versions", "promote_baseline", since=ledger.time - 2_000)
+    ledger.records.clear()
+
+
+def as_sent(outputs):
+    return [repr(o) if isinstance(o, Tombstone) else o.model_dump_json() for o in outputs]
+
+
+def state_of(partition):
+    """Each part's state by its name. Decoding would hide the order of a dict, which a fold may rely on."""
+    parts = {"partition": [repr(partition.shared)]}
+    for key, agent in sorted(partition.agents.items()):
+        parts.setdefault("standing", []).append(f"{key}: {agent.standing!r}")
+        for processor in agent._processors:
+            parts.setdefault(processor.name, []).append(f"{key}: {processor!r}")
+    return parts
+
+
+def sizes_of(partition):
+    sizes = {"partition": len(msgspec.msgpack.encode(partition.shared))}
+    for agent in partition.agents.values():
+        for name, part in [("standing", agent.standing), *((p.name, p) for p in agent._processors)]:
+            sizes[name] = sizes.get(name, 0) + len(msgspec.msgpack.encode(part))
+    return sizes
+
+
+def fingerprint():
+    """Of the ledger, its outputs and its final state."""
+    partition = Partition()
+    folded = partition.fold(entry for record in rich_ledger() for entry in unpack(record))
+    whole = (rich_ledger(), as_sent(folded.outputs), folded[1:], state_of(partition))
+    return sha256(repr(whole).encode()).hexdigest()

@@ -1,0 +1,60 @@
+"""Which layer may import which, and what keeps the fold pure."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+CORE = ("schemas", "processors", "inputs", "streams")
+MAY_IMPORT = {
+    "schemas": (),
+    "processors": ("schemas",),
+    "inputs": ("schemas",),
+    "streams": ("schemas", "processors", "inputs"),
+    "client": ("schemas", "processors.views"),
+    "web": (*CORE, "client"),
+    "cli": (*CORE, "client", "web"),
+}
+# A list of what is allowed, so that a new way to reach a clock or a file must be added on purpose.
+PURE = {
+    *("__future__", "bisect", "collections", "dataclasses", "difflib", "enum", "fnmatch", "fractions"),
+    *("functools", "hashlib", "heapq", "itertools", "json", "math", "operator", "re", "statistics"),
+    *("string", "textwrap", "typing", "zlib", "cramjam", "msgspec", "pydantic", "trackrecord"),
+}
+IMPURE_BUILTINS = {"open", "print", "input", "hash", "id", "eval", "exec", "__import__"}
+CLOCKS = {"now", "utcnow", "today"}
+
+
+def nodes(layer):
+    for path in sorted((ROOT / layer).rglob("*.py")):
+        for node in ast.walk(ast.parse(path.read_text())):
+            yield f"{path.relative_to(ROOT)}:{getattr(node, 'lineno', 0)}", node
+
+
+def imports(layer):
+    for place, node in nodes(layer):
+        if isinstance(node, ast.Import):
+            yield from ((place, alias.name) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from ((place, f"{'.' * node.level}{node.module}.{alias.name}") for alias in node.names)
+
+
+@pytest.mark.parametrize("layer", [layer for layer in MAY_IMPORT if (ROOT / layer).is_dir()])
+def test_a_layer_imports_only_those_below_it(layer):
+    allowed = tuple(f"trackrecord.{name}." for name in (layer, *MAY_IMPORT[layer]))
+    ours = ("trackrecord.", ".", "tests.", "deploy.", "benchmarks.", *(f"{name}." for name in MAY_IMPORT))
+    found = [(place, f"{name}.") for place, name in imports(layer)]
+    assert [
+        (place, name) for place, name in found if name.startswith(ours) and not name.startswith(allowed)
+    ] == []
+
+
+@pytest.mark.parametrize(("layer", "also"), [("processors", set()), ("schemas", {"datetime"})])
+def test_the_fold_has_no_clock_no_randomness_and_no_io(layer, also):
+    found = list(imports(layer))
+    assert len(found) > 10
+    assert [(place, name) for place, name in found if name.split(".")[0] not in PURE | also] == []
+    calls = [(place, node.func) for place, node in nodes(layer) if isinstance(node, ast.Call)]
+    assert [place for place, f in calls if isinstance(f, ast.Name) and f.id in IMPURE_BUILTINS] == []
+    assert [place for place, f in calls if isinstance(f, ast.Attribute) and f.attr in CLOCKS] == []
