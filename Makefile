@@ -21,6 +21,17 @@ lint: .venv/installed-dev
 local: .venv/installed
 	@exec $(BIN)/python -m deploy.local.run
 
+# These three start a Kafka of their own, and run for up to half an hour. ARGS=--help lists their flags.
+.PHONY: chaos bench-failover bench-memory
+chaos: .venv/installed-dev
+	$(BIN)/python -m benchmarks.chaos $(ARGS)
+
+bench-failover: .venv/installed-dev
+	$(BIN)/python -m benchmarks.failover $(ARGS)
+
+bench-memory: .venv/installed-dev
+	$(BIN)/python -m benchmarks.memory $(ARGS)
+
 # Rewrites the JSON Schemas and the reference pages from the models.
 docs: .venv/installed
 	$(BIN)/python docs/generate.py

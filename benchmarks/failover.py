@@ -1,0 +1,130 @@
+"""How soon are a killed worker's partitions served again? Two workers, default settings, 10,000 agents.
+
+The agents are copies of the simulated fleet's, stored as checkpoints with a history behind each. A steady
+load then reaches all of them, for long enough that the changelog holds its usual share of stale records and
+tombstones. The time runs from SIGKILL until the other worker is ready with every partition.
+"""
+
+import argparse
+import asyncio
+import os
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.load import Feed, Load, agent_name
+from benchmarks.workers import WorkerProcess, total, wait_until
+from deploy.local.kafka import Cluster
+from deploy.local.processes import end
+from trackrecord.inputs import simulated
+from trackrecord.inputs.checking import check
+from trackrecord.processors.partition import Partition, Shared
+from trackrecord.schemas.entries import Entry, partition_of
+from trackrecord.schemas.settings import Settings
+from trackrecord.schemas.topics import Topics
+from trackrecord.streams import checkpointing
+from trackrecord.streams.admin import connect
+from trackrecord.streams.checkpoints import Place
+from trackrecord.streams.connection import producer
+from trackrecord.streams.position import Position
+from trackrecord.streams.reading import reader
+from trackrecord.streams.setup import prepare
+
+TARGET_S = 30
+_HISTORIES = [10_000] + [1_000] * 9 + [200] * 90
+"""Outcomes behind each of a hundred agents. The first has reached the caps on ids and runs."""
+_HISTORY_S = 30 * 86_400
+
+
+def _states(outcomes: int) -> dict[str, bytes]:
+    partition, now = Partition(), time.time()
+    events = simulated.events(1, now - _HISTORY_S, _HISTORY_S / outcomes, outcomes)
+    partition.fold(Entry(check(event, "task_outcome"), now) for event in events)
+    return {name: agent.snapshot() for name, agent in partition.agents.items()}
+
+
+def _agents(copies: int) -> Iterator[tuple[str, bytes]]:
+    states = {outcomes: _states(outcomes) for outcomes in set(_HISTORIES)}
+    for copy in range(copies):
+        for name, state in states[_HISTORIES[copy % len(_HISTORIES)]].items():
+            yield agent_name(name, copy), state
+
+
+async def _store(settings: Settings, copies: int) -> None:
+    topics, agents, size = Topics(settings.prefix), dict(_agents(copies)), 0
+    async with connect(settings) as admin, reader(settings) as reads, producer(settings) as client:
+        ledger = (await prepare(admin, reads, settings))[topics.ledger].id
+        for number in range(settings.partitions):
+            its = {k: state for k, state in agents.items() if partition_of(k, settings.partitions) == number}
+            partition = Partition.restored(Shared(rules=settings.as_json()), its)
+            position = Position(number, ledger, partition, Place(1, 0))
+            position.changed = dict.fromkeys(its, Place(0, 0))
+            checkpoint = await checkpointing.take(position)
+            await checkpointing.write(checkpoint, set(), client, topics.checkpoints)
+            size += sum(map(len, checkpoint.agents.values()))
+    print(f"{len(agents):,} agents stored in {size / 1e6:.0f} MB", flush=True)
+
+
+def _keep_feeding(feed: Feed, rate: int, stop: threading.Event) -> None:
+    due = time.monotonic()
+    while not stop.wait(max(0, (due := due + 0.1) - time.monotonic())):
+        feed.send(rate // 10)
+
+
+def _failover(cluster: Cluster, victim: WorkerProcess, survivor: WorkerProcess, partitions: int) -> float:
+    changelog = sum(path.stat().st_size for path in cluster.nodes[0].folder.glob("data/*checkpoints-*/*.log"))
+    load, began = os.getloadavg()[0], time.monotonic()
+    end(victim.process)
+    if not wait_until(lambda: len(survivor.partitions()) == partitions and survivor.is_ready(), 600):
+        raise SystemExit(f"the other worker did not take over: {survivor.last_error()}")
+    served = time.monotonic() - began
+    series = survivor.series()
+    print(
+        f"served again after {served:.1f} s, of which {total(series, 'trackrecord_restore_seconds'):.1f} s "
+        f"rebalance and restore; {total(series, 'trackrecord_agents'):,.0f} agents in "
+        f"{series['process_resident_memory_bytes'] / 1e6:,.0f} MB; changelog {changelog / 1e6:,.0f} MB; "
+        f"load average {load:.1f}",
+        flush=True,
+    )
+    return served
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.failover", description=__doc__)
+    parser.add_argument("--agents", type=int, default=10_000)
+    parser.add_argument("--rate", type=int, default=500, help="events a second (default 500)")
+    parser.add_argument("--warm-up", type=float, default=660, help="seconds of load before the first kill")
+    parser.add_argument("--kills", type=int, default=3)
+    args = parser.parse_args()
+    copies, stop = args.agents // len(simulated.FLEET), threading.Event()
+    with tempfile.TemporaryDirectory(prefix="failover-") as folder, Cluster(Path(folder)) as cluster:
+        given = {"broker": cluster.address, "prefix": "failover"}
+        settings = Settings.model_validate(given)
+        asyncio.run(_store(settings, copies))
+        load = Load(Topics(settings.prefix), 2, copies, time.time(), 1 / args.rate, idling=False)
+        feed = Feed(cluster.address, load.records())
+        feeding = threading.Thread(target=_keep_feeding, args=(feed, args.rate, stop))
+        workers, times = [WorkerProcess(Path(folder, "worker-0.log"), given)], list[float]()
+        feeding.start()
+        try:
+            for kill in range(1, args.kills + 1):
+                workers.append(WorkerProcess(Path(folder, f"worker-{kill}.log"), given))
+                if not wait_until(lambda: all(worker.is_ready() for worker in workers[-2:]), 600):
+                    raise SystemExit(f"no two workers are ready: {[w.last_error() for w in workers[-2:]]}")
+                # Not a multiple of the interval, so that each kill comes at another point of it.
+                time.sleep(args.warm_up if kill == 1 else settings.checkpoint_interval + 8 * kill)
+                times.append(_failover(cluster, workers[-2], workers[-1], settings.partitions))
+        finally:
+            stop.set()
+            feeding.join()
+            for worker in workers:
+                end(worker.process)
+    print(f"{'PASSED' if max(times) <= TARGET_S else 'FAILED'}: the longest took {max(times):.1f} s")
+    return int(max(times) > TARGET_S)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
