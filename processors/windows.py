@@ -53,8 +53,7 @@ class Windows(Processor):
                 expired = int(agent.now // width) - BUCKETS
                 if number <= expired:
                     continue
-                if len(window.buckets) > BUCKETS:
-                    window.buckets = {n: kept for n, kept in window.buckets.items() if n > expired}
+                window.buckets = {n: kept for n, kept in window.buckets.items() if n > expired}
                 bucket = window.buckets[number] = Tally()
             bucket.add(outcome)
         insort(self.latest, _latest(agent, outcome))

@@ -29,6 +29,8 @@ RULES = {
     ],
     "agents": {"judged*": {"verdict_wait": 120, "labels": {"team": "search"}}},
 }
+SLOW_TO_FILL = {"reviews.MAX_CLOSED": 3, "runs.MAX_EARLY_RUNS": 20}
+"""Caps that the check on growth lowers, because three rounds of `churn` would not reach them."""
 FEEDBACK = ["rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"]
 
 
@@ -38,13 +40,14 @@ class Ledger:
     def __init__(self, seed):
         self.rng = random.Random(seed)
         self.time = START
-        self.runs = 0
+        self.runs = self.offset = 0
         self.records = []
         self.partition = Partition()
         self.rules()
 
     def append(self, body, source=""):
-        record = pack([encode_entry(Entry(body, self.time, source, len(self.records)))])
+        self.offset += 1
+        record = pack([encode_entry(Entry(body, self.time, source, self.offset))])
         self.records.append(record)
         for summary in self.partition.fold(unpack(record)).summaries:
             self.append(summary, "ledger/0.0/0")
@@ -156,9 +159,9 @@ def churn(ledger, round_):
     """The same round again under names never seen before, so state that is larger after it has leaked."""
     ledger.rng.seed(0)
     ledger.time = START + round_ * 40 * DAY
-    for number in range(240):
+    for number in range(300):
         new = "".join("abcdefghij"[int(digit)] for digit in f"{round_:02}{number:03}")
-        level = {"rate": 0.1, "slow": 4} if 100 <= number < 150 else {}
+        level = {"rate": 0.1, "slow": 4} if number % 100 >= 75 else {}
         names = {"error": f"no {new}", "task_id": new, "tags": [new], "measures": {new: 1, "cache_hit": 1}}
         ledger.run("new versions", model_version=new[:-1], **names, **level)
         ledger.run(
@@ -167,8 +170,8 @@ def churn(ledger, round_):
         ledger.event("new versions", type="tool_call", run_id=new, tool=new, ok=False, target=new, error=new)
         for kind in FEEDBACK[:2]:
             ledger.event("new versions", type="feedback", run_id=kind + new, kind=kind, success=False)
-        if number in (60, 70, 80, 90, 95):
-            ledger.command("new versions", "promote_baseline", since=ledger.time - 2_000)
+        if number in (50, 60, 70):
+            ledger.command("new versions", "promote_baseline", since=ledger.time - 250)
     ledger.records.clear()
 
 

@@ -5,12 +5,23 @@ import os
 import random
 import subprocess
 import sys
+from itertools import pairwise
 from pathlib import Path
+from statistics import median
 
 import pytest
 
 from tests.live_driver import checkpoint, restored
-from tests.rich_stream import Ledger, as_sent, churn, fingerprint, rich_ledger, sizes_of, state_of
+from tests.rich_stream import (
+    SLOW_TO_FILL,
+    Ledger,
+    as_sent,
+    churn,
+    fingerprint,
+    rich_ledger,
+    sizes_of,
+    state_of,
+)
 from trackrecord.processors.partition import Partition
 from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS
 from trackrecord.processors.views.baselines import all_baselines, exported, reviews
@@ -135,15 +146,19 @@ def test_views_change_nothing(straight):
 @pytest.fixture(scope="module")
 def sizes():
     ledger, by_round = Ledger(0), []
-    for round_ in range(10):
-        churn(ledger, round_)
-        by_round.append(sizes_of(ledger.partition))
+    with pytest.MonkeyPatch.context() as patch:
+        for cap, value in SLOW_TO_FILL.items():
+            patch.setattr(f"trackrecord.processors.{cap}", value)
+        for round_ in range(9):
+            churn(ledger, round_)
+            by_round.append(sizes_of(ledger.partition))
     assert not ledger.partition.shared.counts.processor_errors
+    assert ledger.partition.agents["new versions"].standing.outcomes == 2_700
     return by_round
 
 
 @pytest.mark.parametrize("name", PARTS)
 def test_state_stops_growing(sizes, name):
-    # Four rounds are 960 runs an agent, so a leak of one byte a run fails. Counters do get wider.
+    # A round is 600 runs. Counters get a few bytes wider, and a page that fires later is one step, no leak.
     by_round = [size[name] for size in sizes]
-    assert by_round[-1] <= max(by_round[:6]) + 500, by_round
+    assert median(later - earlier for earlier, later in pairwise(by_round[3:])) <= 40, by_round
