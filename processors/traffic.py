@@ -5,6 +5,7 @@ share explains: 20 for one that had all the traffic, about 120 for a canary on a
 ends nothing, since an idle agent has not moved to another version.
 """
 
+from itertools import pairwise
 from typing import ClassVar
 
 from msgspec import Struct
@@ -74,9 +75,21 @@ class Traffic(Processor):
         """Whether more than one version ran lately."""
         return self.switched_at is not None and self.count - self.switched_at < _ALONE_AFTER
 
+    def before(self, version: Version) -> Version | None:
+        """The version that was first seen just before this one."""
+        return next((earlier for earlier, later in pairwise(self.versions) if later == version), None)
+
     def succeeds(self, version: Version, earlier: Version) -> bool:
         """Whether `version` is a later release that has taken over from `earlier`."""
         new, old = self.versions.get(version), self.versions.get(earlier)
         if new is None or old is None:
             return new is not None
         return new.first > (old.last if self.is_live(earlier) else old.first)
+
+    def was_rolled_back(self, version: Version) -> bool:
+        """Whether it is gone, and no later release that may share its fault runs in its place."""
+        if self.is_live(version):
+            return False
+        return (
+            version not in self.versions or self.current is None or not self.succeeds(self.current, version)
+        )

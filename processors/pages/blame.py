@@ -6,6 +6,7 @@ from math import sqrt
 from trackrecord.processors.pages.cusum import MANY_VERSIONS, Cells, Chart
 from trackrecord.processors.pages.sample import Sample
 from trackrecord.processors.pages.yardstick import Yardstick
+from trackrecord.processors.traffic import Traffic
 from trackrecord.schemas.versions import Version
 
 _MOST_DOMAINS = 3
@@ -23,23 +24,16 @@ class Finding:
     sample: Sample
 
 
-def blame(chart: Chart, place: int, yardstick: Yardstick, domain: str) -> Finding:
+def blame(chart: Chart, place: int, yardstick: Yardstick, domain: str, traffic: Traffic) -> Finding:
     """`domain` is the one that the chart is confined to, if any."""
     cells = chart.cells
-    version = _version_at_fault(cells, yardstick, place)
+    version = _version_at_fault(cells, yardstick, place, traffic)
     if version is not None:
         cells = _of_version(cells, version)
     domains = (domain,) if domain else _domains_at_fault(cells, yardstick, place)
     if domains:
         cells = _in_domains(cells, domains, inside=True)
     return Finding(chart, place, version, domains, cells, Sample.of(cells, yardstick, place))
-
-
-def is_general(chart: Chart, place: int, yardstick: Yardstick, domain: str) -> bool:
-    """Whether a chart over all work shows the other domains falling about as far as this one."""
-    inside = Sample.of(_in_domains(chart.cells, (domain,), inside=True), yardstick, place)
-    rest = Sample.of(_in_domains(chart.cells, (domain,), inside=False), yardstick, place)
-    return inside.n > 0 and rest.z >= 2.5 and _gap(inside, rest) < 2.5 and rest.is_worse(yardstick)
 
 
 def _of_version(cells: Cells, version: Version) -> Cells:
@@ -60,13 +54,16 @@ def _gap(worse: Sample, rest: Sample) -> float:
     return (worse.excess / worse.n - rest.excess / rest.n) / sqrt(spread(worse) + spread(rest))
 
 
-def _version_at_fault(cells: Cells, yardstick: Yardstick, place: int) -> Version | None:
+def _version_at_fault(cells: Cells, yardstick: Yardstick, place: int, traffic: Traffic) -> Version | None:
     samples = {
         v: Sample.of(_of_version(cells, v), yardstick, place) for v in dict.fromkeys(k[0] for k in cells)
     }
     worst = max(samples, key=lambda version: samples[version].excess)
     rest = Sample.of({key: cell for key, cell in cells.items() if key[0] != worst}, yardstick, place)
-    stands_out = samples[worst].excess >= 1.5 * rest.excess and samples[worst].is_worse(yardstick)
+    # A chart often begins a little before a bad release. Versions that run side by side have no such excuse.
+    took_over = all(version == worst or traffic.succeeds(worst, version) for version in samples)
+    times = 1.5 if took_over else 5
+    stands_out = samples[worst].excess >= times * rest.excess and samples[worst].is_worse(yardstick)
     return worst if stands_out and worst != MANY_VERSIONS else None
 
 
@@ -84,6 +81,6 @@ def _domains_at_fault(cells: Cells, yardstick: Yardstick, place: int) -> tuple[s
         inside = Sample.of(_in_domains(cells, named, inside=True), yardstick, place)
         rest = Sample.of(_in_domains(cells, named, inside=False), yardstick, place)
         # With no rest, only these domains ran lately: the page must not claim more than that.
-        if not rest.n or (rest.z < 2.5 and _gap(inside, rest) >= 2.5):
+        if not rest.n or (rest.z < 1.5 and _gap(inside, rest) >= 3 + 0.5 * count):
             return named
     return ()

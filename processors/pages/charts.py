@@ -7,30 +7,31 @@ versions and domains does not multiply it. A scope with every chart at zero take
 from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.measures import SUCCESS
-from trackrecord.processors.pages.blame import Finding, blame, is_general
-from trackrecord.processors.pages.cusum import MANY_VERSIONS, MAX_CELLS, Cell, Chart, threshold, weigh
+from trackrecord.processors.pages.blame import Finding
+from trackrecord.processors.pages.cusum import MANY_VERSIONS, MAX_CELLS, Cell, Chart, eased, threshold, weigh
+from trackrecord.processors.pages.isolation import Scope, Scopes, isolate
 from trackrecord.processors.pages.sample import Sample
 from trackrecord.processors.pages.yardstick import Stratum, Yardstick
 from trackrecord.processors.traffic import Traffic
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import Version
 
-Scope = tuple[Version | None, str]
-"""A version or all, and a domain or all."""
-
 MAX_SCOPES = 200
 MAX_DOMAINS_AN_OUTCOME = 4
-# How much rarer than the budget a chart's false crossings must be, by the formula of `threshold`. The
-# formula is cautious, the charts overlap, and a page also needs a change of some size, so these come from
-# simulation: `make bench-alerts` measures the result.
-_STRICTNESS = {(False, False): 0.8, (True, False): 1.6, (False, True): 3.0, (True, True): 3.0}
-_LEAST_OUTCOMES = 20
-"""For all but success: a few odd values are a signal, and only a level that lasts is a page."""
+# How much rarer than the budget a chart's false crossings must be, by the formula of `threshold`, for a
+# chart that is confined to (a version, a domain). The formula is cautious and the charts overlap, so these
+# come from simulation. They aim at half the budget; `make bench-alerts` measures the result.
+_STRICTNESS = {(False, False): 3.0, (True, False): 18.0, (False, True): 27.0, (True, True): 54.0}
+_WHILE_FILLING = 3.0
+"""A baseline that still learns turns bad stretches away, so it is a little too good."""
+_BEYOND_WAITING = 4.0
+"""With this much more evidence than a page needs, it no longer waits to learn where the fault lies."""
+_GIVE_UP_AT = 4.0
+"""A chart starts again when its score is this many times its threshold and it has still not paged."""
 
 
 class Charts(Struct, omit_defaults=True):
-    scopes: dict[Scope, list[Chart | None]] = {}
+    scopes: Scopes = {}
 
     def take(
         self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick
@@ -77,7 +78,7 @@ class Charts(Struct, omit_defaults=True):
                 if not any_bad and not any(charts):
                     del self.scopes[version, domain]
         for scope, place in suspects:
-            if (finding := self._confirm(scope, place, stick)) is not None:
+            if (finding := self._confirm(scope, place, stick, agent[Traffic])) is not None:
                 return finding
         return None
 
@@ -92,36 +93,34 @@ class Charts(Struct, omit_defaults=True):
         charts = self.scopes[scope] = [None] * size
         return charts
 
-    def _confirm(self, scope: Scope, place: int, stick: Yardstick) -> Finding | None:
+    def _confirm(self, scope: Scope, place: int, stick: Yardstick, traffic: Traffic) -> Finding | None:
         version, domain = scope
         chart = self.scopes[scope][place]
         assert chart is not None
         every = stick.rules.false_page_every * _STRICTNESS[version is not None, bool(domain)]
+        if stick.filling:
+            every *= _WHILE_FILLING
         evidence, drift = weigh(chart.cells, stick, place)
-        needed = threshold(max(drift, stick.drifts[place]), every)
+        full = threshold(max(drift, stick.drifts[place]), every)
+        needed = eased(full, chart.score)
+        last_look = chart.score > _GIVE_UP_AT * full
         if evidence >= needed:
             sample = Sample.of(chart.cells, stick, place)
-            if stick.measure is not SUCCESS and sample.n < _LEAST_OUTCOMES:
+            if sample.is_brief(stick):
                 # Held at the threshold, so that it pages later only if the level lasts.
-                chart.score = chart.check_at = needed
+                chart.score = chart.check_at = full
                 return None
             if sample.is_worse(stick):
-                return self._widest(scope, chart, place, stick)
-        if chart.score > 4 * needed:
+                finding, is_clear = isolate(self.scopes, chart, stick, traffic)
+                if is_clear or last_look or evidence >= needed + _BEYOND_WAITING:
+                    return finding
+        if last_look:
             # The baseline is too small to tell, or the change too small to matter. Holding on to these
             # outcomes would only dilute a later change.
             self.scopes[scope][place] = None
         # Evidence grows no faster than the score, so there is no need to look sooner.
-        chart.check_at = chart.score + max(0.0, needed - evidence) * 0.8
+        chart.check_at = chart.score + max(0.0, needed - evidence) * 0.7
         return None
-
-    def _widest(self, scope: Scope, chart: Chart, place: int, stick: Yardstick) -> Finding:
-        """One domain can cross first by chance when all have fallen; then it must not take the blame."""
-        version, domain = scope
-        wide = self.scopes.get((version, ""), [None] * (place + 1))[place]
-        if domain and wide is not None and is_general(wide, place, stick, domain):
-            return blame(wide, place, stick, "")
-        return blame(chart, place, stick, domain)
 
     def forget(self, version: Version | None, domains: tuple[str, ...]) -> None:
         """Drops the charts that hold outcomes for which a page now speaks."""

@@ -45,6 +45,15 @@ def threshold(drift: float, false_page_every: float) -> float:
     return max(_LOWEST_THRESHOLD, log(max(drift * false_page_every, 1)))
 
 
+def eased(full: float, score: float) -> float:
+    """The evidence that a chart needs once its score has run on past the `full` threshold.
+
+    A small baseline caps the evidence, however long a fall lasts. But a chart gets this far without a
+    change only if the baseline was lucky, and that is one chance for each baseline, not one an outcome.
+    """
+    return max(0.55 * full, full - 0.2 * max(0.0, score - full))
+
+
 def weigh(cells: Cells, yardstick: Yardstick, place: int) -> tuple[float, float]:
     """The evidence in a chart's outcomes, and the drift of the work that they consist of."""
     counts: dict[Work, tuple[Cut, list[int]]] = {}

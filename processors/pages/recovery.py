@@ -12,9 +12,11 @@ from msgspec import Struct, field
 from trackrecord.processors.pages.sample import Sample
 from trackrecord.processors.pages.yardstick import Stratum, Yardstick
 
-_THRESHOLD = 7.5
+_THRESHOLD = 10.5
+"""As high as a page's own: a false recovery is followed by a second page."""
 _LEAST_OUTCOMES = 30
 _BLOCK = 200
+_LONGEST_BLOCK = 5_000
 _MEMORY = 300
 
 
@@ -27,6 +29,11 @@ class Recovery(Struct):
     trial: Sample = field(default_factory=Sample)
     block: Sample = field(default_factory=Sample)
     block_squares: float = 0.0
+
+    @classmethod
+    def after(cls, place: int, paged: Sample) -> "Recovery":
+        """The outcomes that fired a page were picked for being bad, so only half their excess is believed."""
+        return cls(place, Sample(paged.n, paged.bad - paged.excess / 2, paged.expected_bad))
 
     def step(self, stratum: Stratum, value: float, yardstick: Yardstick) -> float:
         """How much likelier this value is at the baseline than at the page's level, as a logarithm."""
@@ -49,8 +56,8 @@ class Recovery(Struct):
         self.block.add(stratum, cut, bad, value)
         self.block_squares += (value - stratum.mean) ** 2
         # Where bad outcomes are rare even now, a block without any proves nothing.
-        if self.block.n >= _BLOCK and self.block.n * self.level.bad / self.level.n >= 15:
-            return self._end_block(yardstick)
+        if not self.block.n % _BLOCK and self.block.n * self.level.bad / self.level.n >= 15:
+            return self._judge_block(yardstick)
         return None
 
     def _end_trial(self) -> None:
@@ -61,9 +68,10 @@ class Recovery(Struct):
         level.expected_bad = level.expected_bad * keep + trial.expected_bad
         self.score, self.trial = 0.0, Sample()
 
-    def _end_block(self, yardstick: Yardstick) -> Sample | None:
+    def _judge_block(self, yardstick: Yardstick) -> Sample | None:
         block, measure = self.block, yardstick.measure
         variance = max(0.0, self.block_squares / block.n - (block.mean - block.expected) ** 2)
-        doubt = 2.5 * sqrt(variance / block.n) * (1 if measure.higher_is_worse else -1)
-        self.block, self.block_squares = Sample(), 0.0
+        doubt = 3 * sqrt(variance / block.n) * (1 if measure.higher_is_worse else -1)
+        if block.is_worse(yardstick) or block.n >= _LONGEST_BLOCK:
+            self.block, self.block_squares = Sample(), 0.0
         return None if measure.is_worse(block.mean + doubt, block.expected, yardstick.rules) else block

@@ -4,8 +4,11 @@ from math import sqrt
 
 from msgspec import Struct
 
+from trackrecord.processors.measures import SUCCESS
 from trackrecord.processors.pages.cusum import Cells
 from trackrecord.processors.pages.yardstick import Cut, Stratum, Yardstick
+
+_LEAST_VALUES = 20
 
 
 class Sample(Struct, array_like=True, gc=False):
@@ -54,3 +57,7 @@ class Sample(Struct, array_like=True, gc=False):
 
     def is_worse(self, yardstick: Yardstick, share: float = 1) -> bool:
         return self.n > 0 and yardstick.measure.is_worse(self.mean, self.expected, yardstick.rules, share)
+
+    def is_brief(self, yardstick: Yardstick) -> bool:
+        """For all but success, a few odd values are a signal, and only a level that lasts is a page."""
+        return yardstick.measure is not SUCCESS and self.n < _LEAST_VALUES

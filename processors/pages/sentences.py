@@ -8,6 +8,7 @@ from trackrecord.processors.measures import SUCCESS, Measure
 from trackrecord.processors.pages.blame import Finding
 from trackrecord.processors.pages.cusum import MANY_VERSIONS
 from trackrecord.processors.publishing import rounded
+from trackrecord.processors.traffic import Traffic
 from trackrecord.schemas.times import format_minute, format_time
 from trackrecord.schemas.versions import Version, differences, format_version
 
@@ -35,17 +36,37 @@ def change(measure: Measure, finding: Finding) -> str:
     )
 
 
-def _under(finding: Finding, baseline: Baseline) -> str:
+def _under(finding: Finding, baseline: Baseline, traffic: Traffic) -> str:
     version = finding.version
     if version is None:
-        versions = [v for v in dict.fromkeys(v for v, _ in finding.cells) if v != MANY_VERSIONS]
-        return (
-            f", across {len(versions)} versions up to {version_name(versions[-1]).removeprefix('version ')}"
-        )
-    if baseline.version is None or baseline.version == version:
-        same = "" if baseline.version is None else " (the baseline's own)"
+        return _across(finding, baseline, traffic)
+    # A baseline that spans versions has none to differ from; the release before says the most.
+    before = traffic.before(version) if baseline.version is None else baseline.version
+    if before is None or before == version:
+        same = "" if before is None else " (unchanged since the baseline)"
         return f", under {version_name(version)}{same}" if any(version) else ""
-    return f", under {version_name(version)} ({differences(baseline.version, version)})"
+    return f", under {version_name(version)} ({differences(before, version)})"
+
+
+def _across(finding: Finding, baseline: Baseline, traffic: Traffic) -> str:
+    seen = dict.fromkeys(version for version, _ in finding.cells if version != MANY_VERSIONS)
+    versions = [version for version in traffic.versions if version in seen] or list(seen)
+    if not versions:
+        return ""
+    first, last = (format_version(version) or "unnamed" for version in (versions[0], versions[-1]))
+    if len(seen) == 1:
+        names = f"under {version_name(versions[0])}"
+    elif len(seen) == 2:
+        names = f"under both versions {first} and {last}"
+    else:
+        names = f"across {len(seen)} versions from {first} to {last}"
+    if (old := baseline.version) is None:
+        return f", {names}"
+    model, prompt, system = (
+        versions[0][part] if len({version[part] for version in seen}) == 1 else old[part] for part in range(3)
+    )
+    shared = differences(old, (model, prompt, system))
+    return f", {names} ({shared})" if shared else f", {names}"
 
 
 def firing(
@@ -62,7 +83,7 @@ def firing(
     domains = finding.domains or _only_domain(finding)
     return {
         "summary": f"{agent.name}: {change(measure, finding)} since about {when}"
-        f"{_under(finding, baseline)}{provisional}{for_example}.",
+        f"{_under(finding, baseline, agent[Traffic])}{provisional}{for_example}.",
         "value": rounded(sample.mean),
         "expected": rounded(sample.expected),
         "count": int(sample.n),

@@ -43,7 +43,10 @@ class Watch(Struct, dict=True, omit_defaults=True):
         if "made" not in cache:
             usable = baseline.is_usable(measure, agent.rules.baseline)
             by_work = baseline.profile.get(measure.name, {})
-            cache["made"] = Yardstick(by_work, measure, agent.rules.pages) if usable else None
+            filling = measure.name in baseline.filling
+            cache["made"] = (
+                Yardstick(by_work, measure, agent.rules.pages, filling=filling) if usable else None
+            )
         stick: Yardstick | None = cache["made"]
         return stick
 
@@ -106,7 +109,7 @@ class Watcher(Processor):
             return False
         watch.charts.forget(finding.version, finding.domains)
         # Verdicts can come in for a version long after it was rolled back.
-        if finding.version is None or agent[Traffic].is_live(finding.version):
+        if finding.version is None or not agent[Traffic].was_rolled_back(finding.version):
             self._page(agent, watch, stick.measure, finding, baseline)
         return True
 
@@ -143,7 +146,7 @@ class Watcher(Processor):
             fired_at=agent.now,
             fired_run=agent.run_number,
             cells={key: Cell(cell.n, 0, cell.total) for key, cell in finding.cells.items()},
-            recovery=Recovery(finding.place, finding.sample),
+            recovery=Recovery.after(finding.place, finding.sample),
         )
         watch.pages.append(page)
 

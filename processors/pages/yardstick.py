@@ -20,8 +20,9 @@ LEAST_VALUES = 10
 _MAX_REMEMBERED = 1_000
 
 # Each chart: the share of the baseline that its cut calls bad, and the rise in the odds that it looks for.
-_SUCCESS_CHARTS = ((0.0, 1.7), (0.0, 2.8), (0.0, 7.0))
-_VALUE_CHARTS = ((0.35, 2.0), (0.35, 6.0), (0.05, 6.0))
+_SUCCESS_CHARTS = ((0.0, 1.7), (0.0, 2.8), (0.0, 6.5))
+# The last is for a few runaway runs, which can double the mean and leave the other values as they were.
+_VALUE_CHARTS = ((0.35, 2.0), (0.35, 6.0), (0.05, 6.0), (0.005, 10.0))
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +54,10 @@ class Stratum:
 
 
 class Yardstick:
-    def __init__(self, by_work: ByWork, measure: Measure, rules: PageRules) -> None:
+    def __init__(self, by_work: ByWork, measure: Measure, rules: PageRules, *, filling: bool = False) -> None:
         self.measure = measure
         self.rules = rules
+        self.filling = filling
         self.size = sum(values.n for values in by_work.values())
         self._by_work = by_work
         self._charts = _SUCCESS_CHARTS if measure is SUCCESS else _VALUE_CHARTS
