@@ -57,6 +57,8 @@ class Incidents(Processor):
     failing: dict[str, Summary] = {}
     failing_since: dict[str, float] = {}
     open: list[Incident] = []
+    stragglers: dict[str, None] = {}
+    """Still failing when their incident ended. They count toward no other until they have recovered."""
 
     def on_summary(self, agent: Agent, summary: Summary) -> None:
         if (before := self.models.pop(summary.agent, None)) is not None:
@@ -75,17 +77,21 @@ class Incidents(Processor):
             agent.wake(summary.time + _rules(agent).incidents.window)
             if not any(incident.covers(summary) for incident in self.open):
                 self._look(agent, summary)
-        elif self.failing.pop(summary.agent, None) is not None:
-            del self.failing_since[summary.agent]
+        elif summary.agent in self.failing:
+            self._drop(summary.agent)
         self._close(agent, silent=False)
 
     def on_time(self, agent: Agent) -> None:
         window = _rules(agent).incidents.window
         for key in [key for key, summary in self.failing.items() if summary.time + window <= agent.now]:
-            del self.failing[key], self.failing_since[key]
+            self._drop(key)
         if self.failing:
             agent.wake(min(summary.time for summary in self.failing.values()) + window)
         self._close(agent, silent=True)
+
+    def _drop(self, key: str) -> None:
+        del self.failing[key], self.failing_since[key]
+        self.stragglers.pop(key, None)
 
     def members(self, incident: Incident) -> list[str]:
         """The keys of the agents that are failing under it now."""
@@ -96,7 +102,9 @@ class Incidents(Processor):
         free = [
             summary
             for summary in self.failing.values()
-            if summary.time + rules.window > agent.now and not any(i.covers(summary) for i in self.open)
+            if summary.time + rules.window > agent.now
+            and summary.agent not in self.stragglers
+            and not any(incident.covers(summary) for incident in self.open)
         ]
 
         def is_incident(group: list[Summary], among: int, share: float) -> bool:
@@ -123,8 +131,7 @@ class Incidents(Processor):
         self._fire(agent, incident, group, blame_model=bool(incident.model) and telling)
 
     def _fire(self, agent: Agent, incident: Incident, group: list[Summary], *, blame_model: bool) -> None:
-        among = self.users.get(incident.model, 0) if incident.model else len(self.models)
-        among = max(among, len(group))
+        among = max(self._among(incident), len(group))
         since = sorted(self.failing_since[summary.agent] for summary in group)[len(group) // 2]
         on_model = f" on model {incident.model}" if incident.model else ""
         with_error = f', with the error "{incident.error}"' if incident.error else ""
@@ -145,16 +152,33 @@ class Incidents(Processor):
         )
         self.open.append(incident)
 
+    def _among(self, incident: Incident) -> int:
+        return self.users.get(incident.model, 0) if incident.model else len(self.models)
+
+    def _is_over(self, incident: Incident, members: list[str]) -> bool:
+        if len(members) <= max(1, incident.peak // 10):
+            return True
+        # In a large fleet, more than that are always in distress by chance.
+        unusual = sum(
+            self.failing[key].unusual and self.failing[key].error == incident.error for key in members
+        )
+        return len(members) <= HEALTHY_SHARE * self._among(incident) and unusual <= max(
+            1, _UNUSUAL_ERROR_SHARE * len(self.models)
+        )
+
     def _close(self, agent: Agent, *, silent: bool) -> None:
         for incident in list(self.open):
-            count = len(self.members(incident))
+            members = self.members(incident)
+            count = len(members)
             incident.peak = max(incident.peak, count)
-            if count <= max(1, incident.peak // 5):
+            if self._is_over(incident, members):
                 self.open.remove(incident)
+                self.stragglers |= dict.fromkeys(members)
                 what = f"on model {incident.model}" if incident.model else f'of the error "{incident.error}"'
-                how = "have been heard failing lately" if silent else "are still failing"
+                left = "heard failing lately" if silent else "still failing"
                 summary = (
-                    f"The incident {what} is over: of {incident.peak} agents at its height, {count} {how}."
+                    f"The incident {what} is over: from {incident.peak} agents at its height "
+                    f"to {count or 'none'} {left}."
                 )
                 agent.publish.resolve(
                     incident.alert_id, "work_not_seen" if silent else "recovered", summary, value=count
