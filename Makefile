@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := schemas processors inputs streams cli
 
-.PHONY: demo test lint local docs
+.PHONY: demo test lint local docs bench-gate
 
 demo: .venv/installed
 	@$(BIN)/trackrecord demo
@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	@mkdir -p build/types/trackrecord
 	@for layer in $(LAYERS); do ln -sfn ../../../$$layer build/types/trackrecord/$$layer; done
-	$(BIN)/mypy -p trackrecord -p deploy -p benchmarks
+	$(BIN)/mypy -p trackrecord -p deploy -p benchmarks -m docs.generate
 
 local: .venv/installed
 	@exec $(BIN)/python -m deploy.local.run
@@ -31,6 +31,9 @@ bench-failover: .venv/installed-dev
 
 bench-memory: .venv/installed-dev
 	$(BIN)/python -m benchmarks.memory $(ARGS)
+
+bench-gate: .venv/installed
+	$(BIN)/python -m benchmarks.gate
 
 # Rewrites the JSON Schemas and the reference pages from the models.
 docs: .venv/installed

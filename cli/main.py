@@ -23,7 +23,7 @@ def command_parser(name: str) -> argparse.ArgumentParser:
     return parser
 
 
-def _parse(argv: Sequence[str]) -> argparse.Namespace:
+def parse(argv: Sequence[str]) -> argparse.Namespace:
     if argv and argv[0] in COMMANDS:
         parser = command_parser(argv[0])
         # Files may stand on both sides of a flag; argparse cannot do that together with subcommands.
@@ -47,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = _parse(sys.argv[1:] if argv is None else argv)
+        args = parse(sys.argv[1:] if argv is None else argv)
         from trackrecord.cli.failures import reported
 
         status = reported(args.run, args)

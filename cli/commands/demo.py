@@ -26,7 +26,9 @@ LIVE_FAULTS_AFTER_S = 3
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--seed", type=int, default=1, help="another seed gives another fleet (default 1)")
+    parser.add_argument(
+        "--seed", metavar="N", type=int, default=1, help="another seed gives another fleet (default 1)"
+    )
     parser.add_argument(
         "--inputs",
         action="store_true",
