@@ -32,6 +32,11 @@ bench-failover: .venv/installed-dev
 bench-memory: .venv/installed-dev
 	$(BIN)/python -m benchmarks.memory $(ARGS)
 
+.PHONY: bench-alerts
+bench-alerts: .venv/installed
+	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[bench]'
+	$(BIN)/python -m benchmarks.alerts $(ARGS)
+
 bench-gate: .venv/installed
 	$(BIN)/python -m benchmarks.gate
 
