@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.structs import RecordMetadata
 
 from trackrecord.streams.checkpoints import Cursor, Place, Records, agent_records, cursor_records, stale
 from trackrecord.streams.connection import delivered, sending
@@ -48,24 +49,28 @@ async def write(
     producer: AIOKafkaProducer,
     topic: str,
     before_send: Callable[[], None] = lambda: None,
-) -> list[bytes]:
-    """`stored` holds the keys known to be in the topic, and is kept so. Returns those that were deleted.
+) -> int:
+    """`stored` holds the keys known to be in the topic, and is kept so. Returns the last offset written.
 
     It may be cancelled or fail at any point: the checkpoint before it stays whole until this one is.
     """
-    position = checkpoint.position
+    position, last = checkpoint.position, -1
 
     async def send(records: Iterable[tuple[bytes, bytes | None]]) -> None:
-        sends, size = [], 0
+        nonlocal last
+        sends: list[asyncio.Future[RecordMetadata]] = []
+        size = 0
         for key, value in records:
             before_send()
             async with sending("a checkpoint"):
-                sends.append(await producer.send(topic, value, key, partition=position.number))
-                if (size := size + len(value or key)) > _IN_FLIGHT_BYTES:
+                if size > _IN_FLIGHT_BYTES:
                     await delivered(sends)
                     sends, size = [], 0
+                sends.append(await producer.send(topic, value, key, partition=position.number))
+                size += len(value or key)
         async with sending("a checkpoint"):
             await delivered(sends)
+        last = sends[-1].result().offset if sends else last
 
     stored.update(checkpoint.agents, checkpoint.cursor_records)
     await send(checkpoint.agents.items())
@@ -75,4 +80,4 @@ async def write(
     deleted = stale(stored, checkpoint.cursor)
     await send((key, None) for key in deleted)
     stored.difference_update(deleted)
-    return deleted
+    return last

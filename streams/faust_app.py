@@ -8,18 +8,22 @@ import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from typing import Any
 
 import faust
 import mode
+from aiokafka import TopicPartition
+from faust.tables.recovery import Recovery
 from faust.transport.drivers import aiokafka as driver
-from faust.types import TP, Message
+from faust.types import TP
 
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams.connection import tls_context
-from trackrecord.streams.owned import OwnedPartitions
+from trackrecord.streams.faust_consumer import consumer_for
+from trackrecord.streams.owned import Owned, OwnedPartitions
+from trackrecord.streams.reading import Reader
 from trackrecord.streams.table import CheckpointTable
 
 log = logging.getLogger(__name__)
@@ -37,21 +41,34 @@ def _credentials(settings: Settings) -> Any:
     return context
 
 
+class _PatientRecovery(Recovery):
+    logger = logging.getLogger("faust.recovery")
+
+    async def _wait(self, coro: Any, timeout: object = None) -> None:
+        """Faust takes a timeout for an order to stop, and never restores again. Our reader has its own."""
+        await super()._wait(coro)
+
+
 class FoldApp:
     def __init__(
         self,
         settings: Settings,
         partitions: int,
         owned: OwnedPartitions,
+        reader: Reader,
         datadir: str,
         fail: Callable[[BaseException], None],
     ) -> None:
         self._settings = settings
         self._topics = topics = Topics(settings.prefix)
         self._fail = fail
+        self._assigned_in: int | None = None
+        self._reader = reader
         self.owned = owned
         self.serving = False
         """False from the start of a rebalance until the table is restored."""
+        self.changelog: dict[int, range] = {}
+        """The offsets that each partition of the changelog held after this rebalance."""
         self.rebalance_began = time.monotonic()
         self.restore_seconds = 0.0
         self.on_serving: Callable[[], None] = lambda: None
@@ -66,7 +83,7 @@ class FoldApp:
             broker_heartbeat_interval=1,
             # These two count packs, of up to a megabyte each.
             broker_max_poll_records=32,
-            stream_buffer_maxsize=64,
+            stream_buffer_maxsize=16,
             stream_wait_empty=False,
             store="memory://",
             datadir=datadir,
@@ -81,7 +98,8 @@ class FoldApp:
             Table=CheckpointTable,
         )
         app.boot_strategy.enable_kafka_producer = False
-        app.transport = self._transport()
+        app.transport = transport = driver.Transport(app.conf.broker_consumer, app)
+        transport.Consumer = consumer_for(self, topics.ledger)  # type: ignore[misc]
         table = app.Table(
             "checkpoints",
             key_type=bytes,
@@ -94,7 +112,10 @@ class FoldApp:
         )
         assert isinstance(table, CheckpointTable)
         self.table = table
-        app.agent(app.topic(topics.ledger, value_type=bytes), name="fold")(self._fold)
+        table.written_to = owned.written_to
+        tables: Any = app.tables
+        self._recovery = tables._recovery = _PatientRecovery(app, tables, beacon=tables.beacon, loop=app.loop)
+        app.agent(app.topic(topics.ledger, value_type=bytes, acks=False), name="fold")(self._fold)
         app.on_partitions_revoked.connect(self._guarded(self._revoked))
         app.on_partitions_assigned.connect(self._guarded(self._assigned))
         app.on_rebalance_complete.connect(self._guarded(self._restore))
@@ -128,18 +149,37 @@ class FoldApp:
         # It only saves the next owner some work, so it must not hold up the group.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(self._settings.session_timeout * 0.8):
-                await self.owned.checkpoint(self.table)
+                await self.owned.checkpoint()
 
     async def _assigned(self) -> None:
-        self.owned.keep_only(self._assignment())
+        numbers, self._assigned_in = self._assignment(), self.app.rebalancing_count
+        self.owned.keep_only(numbers)
+        self.table.keep_only(numbers)
+
+    async def measure_changelog(self, partitions: list[TopicPartition]) -> None:
+        """Through our own reader, which outlasts a broker that is down or frozen."""
+        try:
+            spans = await self._reader.spans(partitions)
+        except Exception as error:
+            self._fail(error)
+            raise
+        self.changelog = {partition.partition: span for partition, span in spans.items()}
 
     async def _restore(self) -> None:
         rebalance = self.app.rebalancing_count
         numbers = self._assignment()
-        restored = await self.owned.restore(numbers, self.table)
+        # Faust also reports a restore as complete that another rebalance has cut short.
+        if self._recovery.signal_recovery_start.is_set() or self._assigned_in != rebalance:
+            return
+        new = [number for number in numbers if number not in self.owned.by_number]
+        if not all(n in self.changelog and self.table.has_read(n, self.changelog[n]) for n in new):
+            self._recovery.signal_recovery_start.set()
+            return
+        restored = await self.owned.restore(numbers, self.table.by_partition())
         if rebalance != self.app.rebalancing_count:
             return
         self.owned.by_number, self.serving = restored, True
+        self.table.release()
         self.restore_seconds = time.monotonic() - self.rebalance_began
         agents = sum(len(owned.partition.agents) for owned in restored.values())
         log.info(
@@ -157,40 +197,7 @@ class FoldApp:
                 backlog[number] = max(0, (end or 0) - owned.place.offset)
         return backlog
 
-    def _transport(self) -> driver.Transport:
-        fold, ledger = self, self._topics.ledger
-
-        class Consumer(driver.Consumer):
-            """Hands on each ledger record exactly in order. Faust's own can drop some in a rebalance."""
-
-            logger = logging.getLogger("faust.ledger")
-
-            async def perform_seek(self) -> None:
-                await super().perform_seek()
-                for number, owned in list(fold.owned.by_number.items()) if fold.serving else ():
-                    await self.seek(TP(ledger, number), owned.wanted)
-
-            async def getmany(self, timeout: float) -> AsyncIterator[tuple[TP, Message]]:
-                async for tp, message in super().getmany(timeout):
-                    if tp.topic == ledger:
-                        owned = fold.owned.by_number.get(tp.partition)
-                        if owned is None or not fold.serving:
-                            continue
-                        if message.offset > owned.wanted:
-                            await fold.check_position(owned)
-                            if fold.serving:
-                                await self.seek(tp, owned.wanted)
-                            continue
-                        if message.offset < owned.wanted:
-                            continue
-                        owned.wanted += 1
-                    yield tp, message
-
-        transport = driver.Transport(self.app.conf.broker_consumer, self.app)
-        transport.Consumer = Consumer  # type: ignore[misc]
-        return transport
-
-    async def check_position(self, owned: Any) -> None:
+    async def check_position(self, owned: Owned) -> None:
         try:
             await self.owned.check_positions([owned])
         except Exception as error:

@@ -10,7 +10,7 @@ from trackrecord.streams.connection import delivered, sending
 from trackrecord.streams.errors import DataLostError
 from trackrecord.streams.layout import RECORD_BYTES
 
-MAX_PACK_ENTRIES = 2_000
+MAX_PACK_ENTRIES = 500
 """Folding one pack holds up everything else in the worker."""
 
 

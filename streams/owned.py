@@ -5,23 +5,26 @@ and never after one that failed, so whatever a checkpoint covers has been delive
 """
 
 import asyncio
+import contextlib
+import gc
 import logging
 import time
-from collections.abc import Callable, Iterable
+import weakref
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from trackrecord.processors.partition import Folded
+from trackrecord.processors.publishing import Publisher
 from trackrecord.schemas.entries import FLEET_KEY, Entry, partition_of, topic_source
 from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
-from trackrecord.streams.checkpoints import Place, latest_cursor
+from trackrecord.streams.checkpoints import Place, Records, latest_cursor
 from trackrecord.streams.connection import delivered, sending
 from trackrecord.streams.ledger import Ledger, check_position
 from trackrecord.streams.position import Position
 from trackrecord.streams.reading import Reader
-from trackrecord.streams.table import CheckpointTable
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +34,25 @@ class Owned(Position):
     """The next offset that the consumer may hand to the Faust agent."""
     stored: set[bytes]
     checkpointed: Place
+    written_to = -1
+    """The changelog offset at which our last checkpoint ends."""
     moved_at = 0.0
+
+    def __del__(self) -> None:
+        # An agent and its publisher refer to each other, and the collector never gets to old objects.
+        for agent in self.partition.agents.values():
+            agent.publish = Publisher(weakref.proxy(agent))
+
+
+@contextlib.contextmanager
+def _long_lived() -> Iterator[None]:
+    """Keeps the collector off what is built here: a walk over 10,000 agents stalls a worker for seconds."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 class OwnedPartitions:
@@ -57,23 +78,28 @@ class OwnedPartitions:
         """Only those that are wholly restored."""
         self.checkpoints = 0
 
-    def keep_only(self, numbers: Iterable[int]) -> None:
-        self.by_number = {number: self.by_number[number] for number in numbers if number in self.by_number}
+    def keep_only(self, numbers: Collection[int]) -> None:
+        self.by_number = {number: owned for number, owned in self.by_number.items() if number in numbers}
 
-    async def restore(self, numbers: list[int], table: CheckpointTable) -> dict[int, Owned]:
-        """What `by_number` should become. A fold that is at least as far as the checkpoint is kept."""
-        records, restored = table.by_partition(), {}
-        async with self._one_checkpoint, self._between_packs:
-            for number in numbers:
+    def written_to(self, number: int) -> int:
+        return self.by_number[number].written_to if number in self.by_number else -1
+
+    async def restore(self, numbers: list[int], records: Mapping[int, Records]) -> dict[int, Owned]:
+        """What `by_number` should become. A fold that we hold is kept: it is right as far as it has come."""
+        restored = {}
+        for number in numbers:
+            owned = self.by_number.get(number)
+            if owned is None:
                 cursor = latest_cursor(records[number], number)
-                owned = self.by_number.get(number)
-                if owned is None or (cursor is not None and cursor.place > owned.place):
+                with _long_lived():
                     owned = await Owned.restored(number, self._ledger_id, cursor, records[number])
-                    owned.check_ledger(self._ledger.topic, self._ledger_id)
-                    owned.stored, owned.checkpointed = set(), owned.place
-                owned.stored.update(records[number])
+                owned.check_ledger(self._ledger.topic, self._ledger_id)
+                owned.stored, owned.checkpointed = set(), owned.place
+            owned.stored.update(records[number])
+            restored[number] = owned
+        async with self._between_packs:
+            for owned in restored.values():
                 owned.wanted, owned.moved_at = owned.place.offset, time.monotonic()
-                restored[number] = owned
         await self.check_positions(restored.values())
         return restored
 
@@ -134,7 +160,7 @@ class OwnedPartitions:
             log.error("the processor %s failed on %s: %r", output.processor, output.origin, output.reason)
         return self._topics.dead_letters, value, (output.agent or output.id).encode()
 
-    async def checkpoint(self, table: CheckpointTable) -> None:
+    async def checkpoint(self) -> None:
         for number in list(self.by_number):
             async with self._one_checkpoint:
                 async with self._between_packs:
@@ -143,10 +169,8 @@ class OwnedPartitions:
                         continue
                     checkpoint = await checkpointing.take(owned)
                 topic = self._topics.checkpoints
-                table.drop(
-                    await checkpointing.write(
-                        checkpoint, owned.stored, self._producer, topic, self._before_send
-                    )
+                owned.written_to = await checkpointing.write(
+                    checkpoint, owned.stored, self._producer, topic, self._before_send
                 )
                 owned.checkpointed = checkpoint.cursor.place
                 self.checkpoints += 1

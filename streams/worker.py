@@ -81,7 +81,7 @@ class Worker:
             owned = OwnedPartitions(self._topics, known.id, ledger, outputs, reads, self._guard.check)
             # Faust insists on a folder, and writes nothing into it.
             with tempfile.TemporaryDirectory() as datadir:
-                fold = FoldApp(settings, ledger.partitions, owned, datadir, on_failure)
+                fold = FoldApp(settings, ledger.partitions, owned, reads, datadir, on_failure)
             self._parts = intake, fold
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -107,7 +107,7 @@ class Worker:
             intake.stop()
             await asyncio.wait([taking_in], timeout=_LAST_STEP_S)
             fold.serving = False
-            for step in (owned.checkpoint(fold.table), fold.app.stop()):
+            for step in (owned.checkpoint(), fold.app.stop()):
                 await asyncio.wait([asyncio.create_task(supervised(step))], timeout=_LAST_STEP_S)
             for task in (taking_in, *others):
                 task.cancel()
@@ -140,7 +140,7 @@ class Worker:
         while True:
             await asyncio.sleep(self._settings.checkpoint_interval)
             if fold.serving:
-                await fold.owned.checkpoint(fold.table)
+                await fold.owned.checkpoint()
 
     def fleet(self) -> Fleet:
         owned = self._parts[1].owned.by_number if self._parts else {}
