@@ -2,11 +2,15 @@
 
 The agents are copies of the simulated fleet's, stored as checkpoints with a history behind each. A steady
 load then reaches all of them, for long enough that the changelog holds its usual share of stale records and
-tombstones. The time runs from SIGKILL until the other worker is ready with every partition.
+tombstones. The time runs from SIGKILL until a command sent at that moment has been answered by every ledger
+partition, through every input partition: so it covers the restore and the catching up.
 """
 
 import argparse
 import asyncio
+import contextlib
+import itertools
+import json
 import os
 import sys
 import tempfile
@@ -14,6 +18,8 @@ import threading
 import time
 from collections.abc import Iterator
 from pathlib import Path
+
+from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.load import Feed, Load, agent_name
 from benchmarks.workers import WorkerProcess, total, wait_until
@@ -74,12 +80,33 @@ def _keep_feeding(feed: Feed, rate: int, stop: threading.Event) -> None:
         feed.send(rate // 10)
 
 
-def _failover(cluster: Cluster, victim: WorkerProcess, survivor: WorkerProcess, partitions: int) -> float:
+def _probe(settings: Settings, tag: str) -> None:
+    """A command about an unknown agent is answered with a dead letter, by the fold of its partition."""
+    topics, numbers = Topics(settings.prefix), range(settings.partitions)
+    client, awaited = Producer({"bootstrap.servers": settings.broker}), set()
+    for source, target in itertools.product(numbers, numbers):
+        names = (f"probe-{tag}-{source}-{attempt}" for attempt in itertools.count())
+        name = next(name for name in names if partition_of(name, len(numbers)) == target)
+        command = json.dumps({"agent": name, "action": "retire_agent"})
+        client.produce(topics.commands, command.encode(), partition=source)
+        awaited.add(name.encode())
+    client.flush(60)
+    options = {"group.id": "probe", "auto.offset.reset": "earliest", "enable.auto.commit": "false"}
+    with contextlib.closing(Consumer({"bootstrap.servers": settings.broker, **options})) as letters:
+        letters.assign([TopicPartition(topics.dead_letters, number) for number in numbers])
+        deadline = time.monotonic() + 600
+        while awaited:
+            if time.monotonic() > deadline:
+                raise SystemExit("the other worker did not take over")
+            if (letter := letters.poll(1)) is not None:
+                awaited.discard(letter.key() or b"")
+
+
+def _failover(cluster: Cluster, settings: Settings, victim: WorkerProcess, survivor: WorkerProcess) -> float:
     changelog = sum(path.stat().st_size for path in cluster.nodes[0].folder.glob("data/*checkpoints-*/*.log"))
     load, began = os.getloadavg()[0], time.monotonic()
     end(victim.process)
-    if not wait_until(lambda: len(survivor.partitions()) == partitions and survivor.is_ready(), 600):
-        raise SystemExit(f"the other worker did not take over: {survivor.last_error()}")
+    _probe(settings, victim.log.stem)
     served = time.monotonic() - began
     series = survivor.series()
     print(
@@ -116,7 +143,7 @@ def main() -> int:
                     raise SystemExit(f"no two workers are ready: {[w.last_error() for w in workers[-2:]]}")
                 # Not a multiple of the interval, so that each kill comes at another point of it.
                 time.sleep(args.warm_up if kill == 1 else settings.checkpoint_interval + 8 * kill)
-                times.append(_failover(cluster, workers[-2], workers[-1], settings.partitions))
+                times.append(_failover(cluster, settings, *workers[-2:]))
         finally:
             stop.set()
             feeding.join()
