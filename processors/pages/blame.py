@@ -80,7 +80,9 @@ def _domains_at_fault(cells: Cells, yardstick: Yardstick, place: int) -> tuple[s
         named = tuple(suspects[:count])
         inside = Sample.of(_in_domains(cells, named, inside=True), yardstick, place)
         rest = Sample.of(_in_domains(cells, named, inside=False), yardstick, place)
-        # With no rest, only these domains ran lately: the page must not claim more than that.
-        if not rest.n or (rest.z < 1.5 and _gap(inside, rest) >= 3 + 0.5 * count):
+        if not rest.n:
+            # If only one domain ran lately, the page must not claim more than that.
+            return named if count == 1 else ()
+        if rest.z < 1.5 and _gap(inside, rest) >= 3 + 0.5 * count:
             return named
     return ()

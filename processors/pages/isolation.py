@@ -5,6 +5,8 @@ the chart over all work can cross when one domain has. So the likeliest chart sp
 rival would name another version or domain, the page waits for a few more outcomes.
 """
 
+from math import log
+
 from trackrecord.processors.pages.blame import Finding, blame
 from trackrecord.processors.pages.cusum import Chart, weigh
 from trackrecord.processors.pages.sample import Sample
@@ -16,17 +18,17 @@ Scope = tuple[Version | None, str]
 """A version or all, and a domain or all."""
 Scopes = dict[Scope, list[Chart | None]]
 
-# In units of evidence. Narrow charts are many, so the best of them is ahead by chance.
+# In units of evidence.
 _VERSION_HANDICAP = 0.5
-_DOMAIN_HANDICAP = 1.5
-_CLOSE = 2.0
+_CLOSE = 2.5
 
 
 def isolate(scopes: Scopes, crossed: Chart, stick: Yardstick, traffic: Traffic) -> tuple[Finding, bool]:
     """The best finding, and whether it is clear. `crossed` must be fit for a page itself."""
     ranked: list[tuple[float, Chart, int, str]] = []
     for (version, domain), charts in scopes.items():
-        handicap = _VERSION_HANDICAP * (version is not None) + _DOMAIN_HANDICAP * bool(domain)
+        # Narrow charts are many, so the best of them is ahead by chance.
+        handicap = _VERSION_HANDICAP * (version is not None) + (log(stick.domain_count) if domain else 0)
         fit = [
             (weigh(chart.cells, stick, place)[0] - handicap, chart, place, domain)
             for place, chart in enumerate(charts)

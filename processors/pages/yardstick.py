@@ -66,7 +66,8 @@ class Yardstick:
         groups = _pooled(by_work)
         self._strata = {key: self._stratum(key, values) for key, values in groups.items()}
         self._found: dict[Work, Stratum | None] = {}
-        self.has_several_domains = len({key[1:] for key in groups}) > 1
+        self.domain_count = len({key[1:] for key in groups})
+        self.has_several_domains = self.domain_count > 1
         total = sum(stratum.n for stratum in self._strata.values()) or 1
         self.drifts = [
             sum(stratum.n * stratum.cuts[chart].drift for stratum in self._strata.values()) / total
