@@ -193,8 +193,8 @@ class FoldApp:
         for number, owned in self.owned.by_number.items() if self.serving else ():
             # The consumer's thread may be giving the partition up at this moment.
             with contextlib.suppress(AssertionError, AttributeError):
-                end = self.app.consumer.highwater(TP(self._topics.ledger, number))
-                backlog[number] = max(0, (end or 0) - owned.place.offset)
+                if (end := self.app.consumer.highwater(TP(self._topics.ledger, number))) is not None:
+                    backlog[number] = max(0, end - owned.place.offset)
         return backlog
 
     async def check_position(self, owned: Owned) -> None:

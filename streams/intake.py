@@ -39,6 +39,10 @@ from trackrecord.streams.reading import Reader
 from trackrecord.streams.register import Register
 
 _MAX_RECORDS = 4_000
+_MAX_BYTES = 8_000_000
+_STEP_RECORDS = 50
+"""Kafka's limits count compressed bytes, so a batch is unpacked a few records at a time."""
+_BEHIND_RECORDS = 10_000
 _COMMIT_WHEN_BUSY_S = 0.3
 _COMMIT_WHEN_IDLE_S = 2
 
@@ -91,6 +95,8 @@ class Intake:
         self.moved_at = time.monotonic()
         """When it last committed: Kafka answers, and all that was fetched is in the ledger."""
         self.backlog = 0
+        self.behind_at = 0.0
+        """When it last had a backlog worth the name."""
         self.tombstones = 0
 
     def stop(self) -> None:
@@ -113,19 +119,33 @@ class Intake:
             await client.topics()
             uncommitted = False
             while not self._stopping:
-                fetched = await self._fetch(client)
+                fetched = await self._batch(client)
+                self._measure_backlog(client, fetched)
                 if fetched:
                     await self._forward(fetched)
                     uncommitted = True
                 wait = _COMMIT_WHEN_BUSY_S if uncommitted else _COMMIT_WHEN_IDLE_S
                 if self._stopping or not self.joined or time.monotonic() - self.moved_at >= wait:
                     uncommitted = not await self._commit(client)
-                self._measure_backlog(client, fetched)
 
-    async def _fetch(self, client: AIOKafkaConsumer) -> dict[TopicPartition, list[ConsumerRecord]]:
+    async def _batch(self, client: AIOKafkaConsumer) -> dict[TopicPartition, list[ConsumerRecord]]:
+        batch: defaultdict[TopicPartition, list[ConsumerRecord]] = defaultdict(list)
+        count = size = 0
+        while count < _MAX_RECORDS and size < _MAX_BYTES:
+            if not (fetched := await self._fetch(client, 0 if batch else 150)):
+                break
+            for partition, records in fetched.items():
+                batch[partition] += records
+                count += len(records)
+                size += sum(record.serialized_value_size for record in records)
+        return batch
+
+    async def _fetch(
+        self, client: AIOKafkaConsumer, wait_ms: int
+    ) -> dict[TopicPartition, list[ConsumerRecord]]:
         try:
             fetched: dict[TopicPartition, list[ConsumerRecord]]
-            fetched = await client.getmany(timeout_ms=150, max_records=_MAX_RECORDS)
+            fetched = await client.getmany(timeout_ms=wait_ms, max_records=_STEP_RECORDS)
             return fetched
         except NoOffsetForPartitionError as error:
             partition = error.args[0]
@@ -182,3 +202,9 @@ class Intake:
         self.backlog = sum(
             max(0, (client.highwater(p) or 0) - position) for p, position in self._positions.items()
         )
+        if self.is_behind:
+            self.behind_at = time.monotonic()
+
+    @property
+    def is_behind(self) -> bool:
+        return self.backlog > _BEHIND_RECORDS

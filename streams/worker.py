@@ -32,7 +32,7 @@ from trackrecord.streams.stall_guard import StallGuard
 
 log = logging.getLogger(__name__)
 
-_BEHIND_RECORDS = 10_000
+_FEW_PACKS = 3
 _BEHIND_SECONDS = 10
 _LAST_STEP_S = 10
 
@@ -45,6 +45,7 @@ class Worker:
         self._parts: tuple[Intake, FoldApp] | None = None
         self._restored = (0, time.monotonic())
         self._catching_up = False
+        self._level_at = 0.0
 
     async def run(self, on_failure: Callable[[BaseException], None]) -> None:
         """Until SIGINT or SIGTERM. `on_failure` must end the process: Faust's threads cannot be cancelled."""
@@ -184,7 +185,11 @@ class Worker:
             fold.owned.by_number[number].received for number, records in backlog.items() if records > 1
         ]
         delay = max((now - received for received in waiting if received is not None), default=0.0)
-        behind = intake.backlog > _BEHIND_RECORDS or delay > _BEHIND_SECONDS + self._settings.tick_interval
+        # The intake outruns the fold, so its backlog is over only once the fold has worked it off too.
+        behind = intake.behind_at > self._level_at or delay > _BEHIND_SECONDS + self._settings.tick_interval
+        drained = len(backlog) == len(fold.owned.by_number) and max(backlog.values(), default=0) <= _FEW_PACKS
+        if fold.serving and drained and not intake.is_behind:
+            self._level_at = time.monotonic()
         if behind != self._catching_up and fold.serving:
             self._catching_up = behind
             waits = (
