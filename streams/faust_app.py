@@ -22,11 +22,15 @@ from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams.connection import tls_context
 from trackrecord.streams.faust_consumer import consumer_for
-from trackrecord.streams.owned import Owned, OwnedPartitions
+from trackrecord.streams.owned import Owned, OwnedPartitions, Pack
 from trackrecord.streams.reading import Reader
 from trackrecord.streams.table import CheckpointTable
 
 log = logging.getLogger(__name__)
+
+_QUEUED_PACKS = 32
+"""Each is up to a megabyte."""
+_STEP_BYTES = 250_000
 
 
 def _credentials(settings: Settings) -> Any:
@@ -81,9 +85,8 @@ class FoldApp:
             broker_rebalance_timeout=3 * settings.session_timeout,
             broker_request_timeout=settings.session_timeout + 5,
             broker_heartbeat_interval=1,
-            # These two count packs, of up to a megabyte each.
-            broker_max_poll_records=32,
-            stream_buffer_maxsize=16,
+            broker_max_poll_records=_QUEUED_PACKS,
+            stream_buffer_maxsize=_QUEUED_PACKS,
             stream_wait_empty=False,
             store="memory://",
             datadir=datadir,
@@ -131,10 +134,14 @@ class FoldApp:
         return guarded
 
     async def _fold(self, stream: Any) -> None:
+        packs: list[Pack] = []
         try:
             async for event in stream.events():
-                message = event.message
-                await self.owned.fold(message.partition, message.offset, message.value)
+                packs.append(Pack(event.message.partition, event.message.offset, event.message.value))
+                full = len(packs) == _QUEUED_PACKS or sum(len(pack.record) for pack in packs) > _STEP_BYTES
+                if full or stream.channel.empty():
+                    await self.owned.fold(packs)
+                    packs = []
         except Exception as error:
             self._fail(error)
 

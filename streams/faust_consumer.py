@@ -29,6 +29,8 @@ class Fold(Protocol):
 
 
 class _Thread(driver.AIOKafkaConsumerThread):
+    logger = logging.getLogger("faust.ledger")
+
     def _create_worker_consumer(self, transport: driver.Transport) -> Any:
         client = super()._create_worker_consumer(transport)
         # With Faust's 1.5 s, a fetch that waits on an idle partition holds up a restore again and again.

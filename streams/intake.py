@@ -42,6 +42,8 @@ _MAX_RECORDS = 4_000
 _MAX_BYTES = 8_000_000
 _STEP_RECORDS = 50
 """Kafka's limits count compressed bytes, so a batch is unpacked a few records at a time."""
+_BATCH_EVERY_S = 0.1
+"""A steady trickle would otherwise make a pack of every event, and the fold pays by the pack."""
 _BEHIND_RECORDS = 10_000
 _COMMIT_WHEN_BUSY_S = 0.3
 _COMMIT_WHEN_IDLE_S = 2
@@ -119,7 +121,7 @@ class Intake:
             await client.topics()
             uncommitted = False
             while not self._stopping:
-                fetched = await self._batch(client)
+                fetched, began = await self._batch(client), time.monotonic()
                 self._measure_backlog(client, fetched)
                 if fetched:
                     await self._forward(fetched)
@@ -127,6 +129,8 @@ class Intake:
                 wait = _COMMIT_WHEN_BUSY_S if uncommitted else _COMMIT_WHEN_IDLE_S
                 if self._stopping or not self.joined or time.monotonic() - self.moved_at >= wait:
                     uncommitted = not await self._commit(client)
+                if fetched and not self.is_behind:
+                    await asyncio.sleep(began + _BATCH_EVERY_S - time.monotonic())
 
     async def _batch(self, client: AIOKafkaConsumer) -> dict[TopicPartition, list[ConsumerRecord]]:
         batch: defaultdict[TopicPartition, list[ConsumerRecord]] = defaultdict(list)

@@ -1,7 +1,7 @@
 """The ledger partitions that this worker owns: folding them, publishing what comes of it, checkpointing.
 
-For each pack: fold it, send the outputs, await their delivery. A checkpoint is taken only between packs,
-and never after one that failed, so whatever a checkpoint covers has been delivered.
+For the packs in hand: fold them, send the outputs, await their delivery. A checkpoint is taken only
+between such steps, and never after one that failed, so whatever a checkpoint covers has been delivered.
 """
 
 import asyncio
@@ -11,6 +11,7 @@ import logging
 import time
 import weakref
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 
@@ -27,6 +28,12 @@ from trackrecord.streams.position import Position
 from trackrecord.streams.reading import Reader
 
 log = logging.getLogger(__name__)
+
+
+class Pack(NamedTuple):
+    partition: int
+    offset: int
+    record: bytes
 
 
 class Owned(Position):
@@ -114,37 +121,50 @@ class OwnedPartitions:
         for partition, position in positions.items():
             check_position(topic, partition.partition, position, spans[partition])
 
-    async def fold(self, number: int, offset: int, record: bytes) -> None:
+    async def fold(self, packs: Iterable[Pack]) -> None:
+        """Several at once share one wait for Kafka, so that a worker that is behind gains on the ledger."""
         async with self._between_packs:
-            owned = self.by_number.get(number)
-            if owned is None or self._broken or offset < owned.place.offset:
-                return
-            if offset > owned.place.offset:
-                # Faust dropped a record from its queue. The consumer goes back for it.
-                owned.wanted = owned.place.offset
+            if self._broken:
                 return
             # Stays set if anything below raises or is cancelled.
             self._broken = True
-            folded, place = owned.fold(record)
-            await self._publish(folded, owned, place)
+            outputs: list[Output] = []
+            summaries: list[Entry] = []
+            moved = []
+            for number, offset, record in packs:
+                owned = self.by_number.get(number)
+                if owned is None or offset < owned.place.offset:
+                    continue
+                if offset > owned.place.offset:
+                    # Faust dropped a record from its queue. The consumer goes back for it.
+                    owned.wanted = owned.place.offset
+                    continue
+                folded, place = owned.fold(record)
+                outputs += folded.outputs
+                summaries += self._summaries(folded, number, place)
+                moved.append(owned)
+                await asyncio.sleep(0)
+            await self._publish(outputs, summaries)
             self._broken = False
-            owned.moved_at = time.monotonic()
+            for owned in moved:
+                owned.moved_at = time.monotonic()
 
-    async def _publish(self, folded: Folded, owned: Owned, place: Place) -> None:
-        if folded.outputs:
-            self._before_send()
+    def _summaries(self, folded: Folded, number: int, place: Place) -> list[Entry]:
+        # Under their origin as their source, so that the marks drop a repeat.
+        source = topic_source(self._ledger.topic, f"{self._ledger_id[:12]}.{place.epoch}", number)
+        now = time.time()
+        return [Entry(summary, now, source, place.offset, i) for i, summary in enumerate(folded.summaries)]
+
+    async def _publish(self, outputs: list[Output], summaries: list[Entry]) -> None:
+        if outputs:
             async with sending("alerts, pattern updates or dead letters"):
-                await delivered(
-                    [await self._producer.send(*self._record(output)) for output in folded.outputs]
-                )
-        if folded.summaries:
-            # Under their origin as their source, so that the marks drop a repeat.
-            source = topic_source(self._ledger.topic, f"{self._ledger_id[:12]}.{place.epoch}", owned.number)
-            now = time.time()
-            entries = [
-                Entry(summary, now, source, place.offset, i) for i, summary in enumerate(folded.summaries)
-            ]
-            await self._ledger.append({partition_of(FLEET_KEY, self._ledger.partitions): entries})
+                sends = []
+                for output in outputs:
+                    self._before_send()
+                    sends.append(await self._producer.send(*self._record(output)))
+                await delivered(sends)
+        if summaries:
+            await self._ledger.append({partition_of(FLEET_KEY, self._ledger.partitions): summaries})
 
     def _record(self, output: Output) -> tuple[str, bytes | None, bytes]:
         if isinstance(output, Tombstone):
