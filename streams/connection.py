@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaError, KafkaTimeoutError
 
 from trackrecord.schemas.settings import Security, Settings
 from trackrecord.streams.errors import BrokerError
@@ -64,8 +64,17 @@ async def _running(client: Any) -> AsyncIterator[Any]:
         stopping.cancel()
 
 
+class _Producer(AIOKafkaProducer):  # type: ignore[misc]
+    async def send(self, *arguments: Any, **keywords: Any) -> Any:
+        """Waits for room for as long as `sending` allows. One frozen broker outlasts aiokafka's own wait."""
+        while True:
+            # It is raised before the record joins a batch, so this repeats nothing.
+            with contextlib.suppress(KafkaTimeoutError):
+                return await super().send(*arguments, **keywords)
+
+
 def producer(settings: Settings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-    return _running(AIOKafkaProducer(**client_options(settings), enable_idempotence=True, **options))
+    return _running(_Producer(**client_options(settings), enable_idempotence=True, **options))
 
 
 def consumer(settings: Settings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:
