@@ -19,6 +19,13 @@ from trackrecord.schemas.topics import Topics
 SESSION_S = 6
 RECOVERY_S = 120
 _RECORD_LIMIT = 1_048_588
+# A worker that fails while it starts exits as any command does, with 2.
+_FAILED = "(1|2 error:) "
+_OUTAGE = (
+    f"{_FAILED}(cannot connect to Kafka|Kafka did not|Kafka .*(LeaderNotAvailable|NotLeader|Connection))"
+)
+_REFUSED = f"{_FAILED}Kafka refused .*(MessageSizeTooLarge|OutOfOrderSequenceNumber)"
+"""The second is what the batch behind a refused one gets."""
 
 
 class NoEffectError(Exception):
@@ -136,7 +143,7 @@ class Faults:
         self._cluster.thaw(number)
 
     def _restart_cluster(self) -> None:
-        self._supervisor.excuse_all("1 (cannot connect to Kafka|Kafka (did not|failed|stopped answering))")
+        self._supervisor.excuse_all(_OUTAGE)
         self._cluster.stop()
         time.sleep(self._random.uniform(0, 5))
         self._cluster.start()
@@ -145,9 +152,9 @@ class Faults:
 
     def _refuse(self, *topics: str) -> None:
         """Small records still pass, so that a later one could overtake one that was refused."""
-        supervisor, refused = self._supervisor, "Kafka refused .*MessageSizeTooLarge"
+        supervisor = self._supervisor
         limit = self._random.choice((300, 600, 20_000 if self._topics.checkpoints in topics else 600))
-        supervisor.excuse_all(f"1 {refused}")
+        supervisor.excuse_all(_REFUSED)
         before = len(supervisor.exits)
         for topic in topics:
             configure(self._cluster.address, topic, {"max.message.bytes": limit})
@@ -158,7 +165,7 @@ class Faults:
         # Each broker learns of it in its own time, and a refusal may be on its way to any worker.
         time.sleep(1)
         for worker in supervisor.workers:
-            supervisor.excuse(worker, f"1 {refused}")
+            supervisor.excuse(worker, _REFUSED)
         supervisor.excuse_all(None)
         if not failed:
             raise NoEffectError

@@ -30,7 +30,7 @@ class Plan:
     faults: int = 100
     events: int = 1_000_000
     """At least: the load goes on for as long as the faults do."""
-    rate: int = 800
+    rate: int = 700
     copies: int = 25
     """Of the simulated fleet, which has eight agents."""
     partitions: int = 6
