@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Iterable
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
-from aiokafka.errors import KafkaError, KafkaTimeoutError
+from aiokafka.errors import KafkaError, KafkaTimeoutError, UnknownTopicOrPartitionError
 
 from trackrecord.schemas.settings import Security, Settings
 from trackrecord.streams.errors import BrokerError
@@ -66,10 +66,10 @@ async def _running(client: Any) -> AsyncIterator[Any]:
 
 class _Producer(AIOKafkaProducer):  # type: ignore[misc]
     async def send(self, *arguments: Any, **keywords: Any) -> Any:
-        """Waits for room for as long as `sending` allows. One frozen broker outlasts aiokafka's own wait."""
+        """Waits for metadata and room as long as `sending` allows: a frozen broker outlasts aiokafka."""
         while True:
-            # It is raised before the record joins a batch, so this repeats nothing.
-            with contextlib.suppress(KafkaTimeoutError):
+            # These are raised before the record joins a batch, so this repeats nothing.
+            with contextlib.suppress(KafkaTimeoutError, UnknownTopicOrPartitionError):
                 return await super().send(*arguments, **keywords)
 
 

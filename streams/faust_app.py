@@ -88,6 +88,8 @@ class FoldApp:
             broker_max_poll_records=_QUEUED_PACKS,
             stream_buffer_maxsize=_QUEUED_PACKS,
             stream_wait_empty=False,
+            # A broker that has just thawed can give an end below what we have written since.
+            recovery_consistency_check=False,
             store="memory://",
             datadir=datadir,
             table_standby_replicas=0,

@@ -158,12 +158,9 @@ class Intake:
                 client.seek(partition, self._register[partition.topic].first_offset(partition.partition))
         except OffsetOutOfRangeError as error:
             await self._verify_topics()
+            spans = await self._reader.spans_reaching(error.args[0])
             for partition, position in error.args[0].items():
-                # A new leader can take a moment to reach the old one's end.
-                if position > (span := await self._reader.span(partition)).stop:
-                    await asyncio.sleep(2)
-                    span = await self._reader.span(partition)
-                check_position(partition.topic, partition.partition, position, span)
+                check_position(partition.topic, partition.partition, position, spans[partition])
         return {}
 
     async def _forward(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:

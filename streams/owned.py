@@ -113,11 +113,7 @@ class OwnedPartitions:
     async def check_positions(self, partitions: Iterable[Owned]) -> None:
         topic = self._ledger.topic
         positions = {TopicPartition(topic, owned.number): owned.wanted for owned in partitions}
-        spans = await self._reader.spans(positions)
-        if any(position > spans[partition].stop for partition, position in positions.items()):
-            # A new leader can take a moment to reach the old one's end.
-            await asyncio.sleep(2)
-            spans = await self._reader.spans(positions)
+        spans = await self._reader.spans_reaching(positions)
         for partition, position in positions.items():
             check_position(topic, partition.partition, position, spans[partition])
 

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Iterable, Mapping
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import KafkaError, OffsetOutOfRangeError
@@ -11,6 +11,8 @@ from aiokafka.errors import KafkaError, OffsetOutOfRangeError
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.connection import SEND_TIMEOUT_S, consumer
 from trackrecord.streams.errors import BrokerError
+
+_STALE_LEADER_S = 10
 
 
 class Reader:
@@ -34,6 +36,15 @@ class Reader:
                         f"Kafka did not give the offsets of {wanted[0].topic}: {error}"
                     ) from None
                 await asyncio.sleep(0.2)
+
+    async def spans_reaching(self, positions: Mapping[TopicPartition, int]) -> dict[TopicPartition, range]:
+        """Is slow to believe an end below these: a new leader, or an old one just thawed, lags a while."""
+        deadline = time.monotonic() + _STALE_LEADER_S
+        while True:
+            spans = await self.spans(positions)
+            if time.monotonic() > deadline or all(at <= spans[each].stop for each, at in positions.items()):
+                return spans
+            await asyncio.sleep(0.5)
 
     async def span(self, partition: TopicPartition) -> range:
         return (await self.spans([partition]))[partition]
