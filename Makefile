@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-LAYERS := schemas processors inputs streams cli
+LAYERS := schemas processors inputs streams client cli
 
-.PHONY: demo test lint local docs bench-gate
+.PHONY: demo test lint local docs bench-gate bench-patterns
 
 demo: .venv/installed
 	@$(BIN)/trackrecord demo
@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check .
 	@mkdir -p build/types/trackrecord
 	@for layer in $(LAYERS); do ln -sfn ../../../$$layer build/types/trackrecord/$$layer; done
-	$(BIN)/mypy -p trackrecord -p deploy -p benchmarks -m docs.generate
+	$(BIN)/mypy -p trackrecord -p deploy -p benchmarks -p examples -m docs.generate
 
 local: .venv/installed
 	@exec $(BIN)/python -m deploy.local.run
@@ -39,6 +39,9 @@ bench-alerts: .venv/installed
 
 bench-gate: .venv/installed
 	$(BIN)/python -m benchmarks.gate
+
+bench-patterns: .venv/installed
+	$(BIN)/python -m benchmarks.patterns
 
 # Rewrites the JSON Schemas and the reference pages from the models.
 docs: .venv/installed

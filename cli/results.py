@@ -7,7 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TextIO
 
-from trackrecord.cli import scoreboard
+from trackrecord.cli import document, scoreboard
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.terminal import print_json
 from trackrecord.processors.views.fleet import Fleet
@@ -45,4 +45,5 @@ def run_and_show(args: argparse.Namespace, run: Callable[[Callable[[Output], Non
     if args.json:
         print_json(report(fleet))
     elif args.events != "-":
-        scoreboard.show(report(fleet), past)
+        result = report(fleet)
+        document.show([*scoreboard.standings(result, past), *scoreboard.totals(result)])

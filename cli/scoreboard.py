@@ -1,17 +1,17 @@
-"""The report for a terminal: every agent worst first, then the pages, then what is not being seen."""
+"""The heart of the report: every agent worst first, then the pages, then what is not being seen."""
 
 from collections import defaultdict, deque
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from trackrecord.cli.terminal import counted, heading, paragraph, table
+from trackrecord.cli.document import Block, Heading, Item, Line, Table
+from trackrecord.cli.terminal import counted
 from trackrecord.processors.measures import amount, percent
 from trackrecord.processors.views.watching import WORST_FIRST
 from trackrecord.schemas.outputs import Alert, Output
 
 Report = Mapping[str, Any]
 _MAX_PAST_PAGES = 20
-_MAX_NAMES = 5
 
 
 class PastPages:
@@ -53,29 +53,33 @@ def _baseline(baseline: Report | None) -> str:
     return rate(baseline["success_rate"]) + ("*" if baseline["provisional"] else " ")
 
 
-def _agents(agents: Report) -> None:
-    rows, last = [], "last"
-    for name, agent in sorted(agents.items(), key=lambda item: WORST_FIRST.index(item[1]["status"])):
-        last = list(agent["windows"])[-1] if last == "last" else last
-        rows.append(
-            [
-                name,
-                agent["status"],
-                f"{agent['outcomes']:,}",
-                rate(agent["success_rate"]),
-                _with_interval(list(agent["windows"].values())[-1]),
-                _baseline(agent["baseline"]),
-                agent["streak"]["state"],
-                "; ".join(agent["live_versions"][-2:]) or "-",
-            ]
-        )
-    figures = ["outcomes", "success", f"{last.replace('_', ' ')} (95%)", "baseline"]
-    table(["agent", "status", *figures, "streak", "live version"], rows, figures)
+def listed(names: Sequence[str], most: int = 5) -> str:
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + more
+
+
+def _agents(agents: Report) -> Iterator[Block]:
+    rows = [
+        [
+            name,
+            agent["status"],
+            f"{agent['outcomes']:,}",
+            rate(agent["success_rate"]),
+            _with_interval(list(agent["windows"].values())[-1]),
+            _baseline(agent["baseline"]),
+            agent["streak"]["state"],
+            "; ".join(agent["live_versions"][-2:]) or "-",
+        ]
+        for name, agent in sorted(agents.items(), key=lambda item: WORST_FIRST.index(item[1]["status"]))
+    ]
+    lasts = {list(agent["windows"])[-1].replace("_", " ") for agent in agents.values()}
+    figures = ["outcomes", "success", f"{lasts.pop() if len(lasts) == 1 else 'lately'} (95%)", "baseline"]
+    yield Table(["agent", "status", *figures, "streak", "live version"], rows, figures)
     if any(row[5].endswith("*") for row in rows):
-        print("* provisional: learned from the agent's first outcomes, until one is promoted")
+        yield Line("* provisional: learned from the agent's first outcomes, until one is promoted")
 
 
-def _windows(agent: Report) -> None:
+def _windows(agent: Report) -> Iterator[Block]:
     means = {"duration_s": "seconds", "tokens": "tokens", "cost_usd": "USD", "quality": "quality"}
     rows = [
         [name, f"{window['outcomes']:,}", _with_interval(window)]
@@ -83,63 +87,64 @@ def _windows(agent: Report) -> None:
         for name, window in agent["windows"].items()
     ]
     figures = ["outcomes", "success (95%)", *(f"mean {unit}" for unit in means.values())]
-    print()
-    table(["window", *figures], rows, figures)
+    yield Table(["window", *figures], rows, figures)
     if agent["tool_calls"]:
-        print(f"{counted(agent['tool_calls'], 'tool call')}, of which {agent['tool_errors']:,} failed.")
+        yield Line(f"{counted(agent['tool_calls'], 'tool call')}, of which {agent['tool_errors']:,} failed.")
 
 
-def _pages(firing: Sequence[Report], past: PastPages | None) -> None:
-    heading(f"{counted(len(firing), 'page')} firing" if firing else "No page is firing")
+def _pages(firing: Sequence[Report], past: PastPages | None) -> Iterator[Block]:
+    yield Heading(f"{counted(len(firing), 'page')} firing" if firing else "No page is firing")
     for alert in sorted(firing, key=lambda alert: alert["severity"]):
-        paragraph(alert["summary"], f"{alert['severity']:8}")
+        yield Item(alert["summary"], f"{alert['severity']:8}")
         for finding in alert.get("found_since", ()):
-            paragraph(f"Since then: {finding}.", indent=11)
+            yield Item(f"Since then: {finding}.", indent=11)
     if past is not None and past.count:
         shown = f" (the last {len(past.last)})" if past.count > len(past.last) else ""
-        heading(f"{counted(past.count, 'page')} fired and resolved{shown}")
+        yield Heading(f"{counted(past.count, 'page')} fired and resolved{shown}")
         for fired, resolved in past.last:
-            paragraph(fired.summary, f"{fired.severity:8}")
-            paragraph(resolved.summary, "resolved")
+            yield Item(fired.summary, f"{fired.severity:8}")
+            yield Item(resolved.summary, "resolved")
 
 
-def _blind_spots(agents: Report) -> None:
+def _blind_spots(agents: Report) -> Iterator[Block]:
     names: defaultdict[str, list[str]] = defaultdict(list)
     for name, agent in agents.items():
         for spot in agent["blind_spots"]:
             names[spot].append(name)
     if names:
-        heading("Not seen")
+        yield Heading("Not seen")
     for spot, sharing in names.items():
-        more = f" and {len(sharing) - _MAX_NAMES} more" if len(sharing) > _MAX_NAMES else ""
-        paragraph(f"{', '.join(sharing[:_MAX_NAMES])}{more}: {spot}.")
+        yield Item(f"{listed(sharing)}: {spot}.")
 
 
-def show(report: Report, past: PastPages | None = None) -> None:
+def standings(report: Report, past: PastPages | None = None) -> Iterator[Block]:
     agents = report["agents"]
-    if agents:
-        _agents(agents)
-        if len(agents) == 1:
-            _windows(*agents.values())
-        _pages(
-            [*report["incidents"], *(a for agent in agents.values() for a in agent["active_alerts"])], past
-        )
-        _blind_spots(agents)
-    else:
-        print("No agent has sent an event yet.")
-    print(
-        f"\nAs of {minute(report['as_of'])}: {counted(len(agents), 'agent')}; "
-        f"{counted(report['accepted'], 'event')} accepted, {counted(report['duplicates'], 'duplicate')}, "
-        f"{report['rejected']:,} rejected."
+    if not agents:
+        yield Line("No agent has sent an event yet.")
+        return
+    yield from _agents(agents)
+    if len(agents) == 1:
+        yield from _windows(*agents.values())
+    firing = [*report["incidents"], *(alert for agent in agents.values() for alert in agent["active_alerts"])]
+    yield from _pages(firing, past)
+    yield from _blind_spots(agents)
+
+
+def totals(report: Report) -> Iterator[Block]:
+    events = f"{counted(report['accepted'], 'event')} accepted, {counted(report['duplicates'], 'duplicate')}"
+    yield Line(
+        f"All agents, as of {minute(report['as_of'])}: {events}, {report['rejected']:,} rejected.", apart=True
     )
     if weekly := report["false_pages_a_week"]:
         often = (
-            f"{amount(weekly)} false pages a week"
+            f"{weekly:.1f} false pages a week"
             if weekly >= 1
-            else f"one false page in {amount(1 / weekly)} weeks"
+            else f"a false page in {amount(1 / weekly)} weeks"
         )
-        print(f"At this pace the budget allows at most {often}.")
+        yield Line(f"At this pace the budget allows at most {often}.")
     for processor, errors in report["processor_errors"].items():
-        print(f"The processor {processor} failed on {counted(errors, 'event')}: see the dead letters.")
+        yield Line(f"The processor {processor} failed on {counted(errors, 'event')}: see the dead letters.")
     if report["lost_ledger_records"]:
-        print(f"{counted(report['lost_ledger_records'], 'ledger record')} were lost, and are in no count.")
+        yield Line(
+            f"{counted(report['lost_ledger_records'], 'ledger record')} were lost, and are in no count."
+        )

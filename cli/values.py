@@ -42,3 +42,9 @@ def positive(text: str) -> float:
     except ValueError:
         pass
     raise ArgumentTypeError("should be a number above 0")
+
+
+def count(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError("should be a whole number above 0")
+    return int(text)

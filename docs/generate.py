@@ -13,6 +13,7 @@ from trackrecord.cli.main import command_parser
 from trackrecord.schemas.baseline_file import BaselineFile
 from trackrecord.schemas.events import EVENTS, Event
 from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate
+from trackrecord.schemas.patterns import Correlation, Pattern, Profile
 from trackrecord.schemas.rules import AgentRules, Rules, Threshold
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.times import format_span
@@ -24,6 +25,7 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "pattern_update": PatternUpdate,
     "dead_letter": DeadLetter,
 }
+PATTERNS: dict[str, type[BaseModel]] = {"pattern": Pattern, "correlation": Correlation, "profile": Profile}
 _NOTE = "<!-- Written by `make docs` from the code. -->"
 _KINDS = {"string": "text", "boolean": "true or false", "integer": "whole number", "object": "object"}
 
@@ -86,6 +88,12 @@ def events() -> Iterator[str]:
         )
     for name, output in OUTPUTS.items():
         yield from (f"## Out: `{name}`", _line(output.__doc__), _fields(output, bold=False))
+    for name, pattern in PATTERNS.items():
+        yield from (
+            f"## Inside a pattern update: {name}",
+            _line(pattern.__doc__),
+            _fields(pattern, bold=False),
+        )
 
 
 def _settings(model: type[BaseModel], names: list[str], path: str = "") -> Iterator[tuple[str, ...]]:
@@ -167,7 +175,9 @@ def commands() -> Iterator[str]:
 
 def files() -> dict[Path, str]:
     schemas = {name: model.model_json_schema() for name, model in EVENTS.items()}
-    schemas |= {name: model.model_json_schema(mode="serialization") for name, model in OUTPUTS.items()}
+    schemas |= {
+        name: model.model_json_schema(mode="serialization") for name, model in (OUTPUTS | PATTERNS).items()
+    }
     schemas |= {"settings": Settings.model_json_schema(), "baselines": BaselineFile.model_json_schema()}
     dialect = {"$schema": "https://json-schema.org/draft/2020-12/schema"}
     return {

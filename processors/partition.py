@@ -188,8 +188,10 @@ class Partition:
         self.shared.rules = body.json
         for key in sorted(self.agents):
             agent = self.agents[key]
-            agent.name, agent.rules = self._name_and_rules(key)
+            old_name, (agent.name, agent.rules) = agent.name, self._name_and_rules(key)
             agent.now = agent.clock(entry.received)
+            if agent.name != old_name:
+                agent.publish.renamed()
             agent.tell("on_rules")
             self._done(agent, entry)
 

@@ -7,7 +7,7 @@ findings. So the same events give the same ids in a replay, in a worker, and aft
 from __future__ import annotations
 
 from hashlib import blake2b
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 from msgspec import Struct
 
@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from trackrecord.processors.agent import Agent
 
 TOMBSTONE_AFTER = 86_400
+MAX_RETIRED = 200
 
 
 def derived_id(*parts: object) -> str:
@@ -33,6 +34,9 @@ class PublishedPattern(Struct):
     revision: int
     pattern: dict[str, Any]
     retired_at: float | None = None
+    change: Literal["emerged", "updated", "retired"] = "emerged"
+    time: float = 0.0
+    """With `change`, what it takes to publish its last update again, word for word."""
 
 
 class Published(Struct, omit_defaults=True):
@@ -111,20 +115,53 @@ class Publisher:
         self._state.patterns[pattern_id] = PublishedPattern(kind, revision, pattern)
         self._update(pattern_id, "emerged" if known is None or known.retired_at is not None else "updated")
 
-    def _update(self, pattern_id: str, change: Any) -> None:
+    def retire_pattern(self, kind: PatternKind, subject: str) -> None:
+        """Nothing happens unless it is live."""
+        self._retire(derived_id(self._agent.key, kind, subject), self._agent.now)
+
+    def _retire(self, pattern_id: str, clock: float) -> None:
+        patterns = self._state.patterns
+        known = patterns.get(pattern_id)
+        if known is None or known.retired_at is not None:
+            return
+        known.retired_at = clock
+        known.revision += 1
+        self._update(pattern_id, "retired")
+        self._agent.wake(clock + TOMBSTONE_AFTER)
+        retired = [(p.retired_at, key) for key, p in patterns.items() if p.retired_at is not None]
+        if len(retired) > MAX_RETIRED:
+            self._bury(min(retired)[1])
+            self._agent.overflowed("retired_patterns")
+
+    def _update(self, pattern_id: str, change: Literal["emerged", "updated", "retired"]) -> None:
         known = self._state.patterns[pattern_id]
-        self._agent.effects.outputs.append(
-            PatternUpdate(
-                id=derived_id(pattern_id, known.revision),
-                revision=known.revision,
-                time=format_time(self._agent.now),
-                agent=self._agent.name,
-                pattern_id=pattern_id,
-                kind=known.kind,
-                change=change,
-                pattern=known.pattern,
-            )
+        known.change, known.time = change, self._agent.now
+        self._agent.effects.outputs.append(self._last_update(pattern_id))
+
+    def _last_update(self, pattern_id: str) -> PatternUpdate:
+        known = self._state.patterns[pattern_id]
+        return PatternUpdate(
+            id=derived_id(pattern_id, known.revision),
+            revision=known.revision,
+            time=format_time(known.time),
+            agent=self._agent.name,
+            pattern_id=pattern_id,
+            kind=known.kind,
+            change=known.change,
+            pattern=known.pattern,
         )
+
+    def library(self) -> list[PatternUpdate]:
+        """The last update of each live pattern."""
+        return [
+            self._last_update(key) for key, known in self._state.patterns.items() if known.retired_at is None
+        ]
+
+    def renamed(self) -> None:
+        """Subscribers know an agent only by the name on its patterns."""
+        for update in self.library():
+            self._state.patterns[update.pattern_id].revision += 1
+            self._update(update.pattern_id, "updated")
 
     def end_everything(self, clock: float) -> None:
         """`clock` is the agent's own, which lags behind a command's time after a backfill."""
@@ -132,12 +169,12 @@ class Publisher:
         for alert in self.firing():
             summary = f"{agent.name} was retired, which ends its {alert.kind} page on {alert.metric}."
             self.resolve(alert.alert_id, "retired", summary)
-        for pattern_id, known in self._state.patterns.items():
-            if known.retired_at is None:
-                known.retired_at = clock
-                known.revision += 1
-                self._update(pattern_id, "retired")
-                agent.wake(clock + TOMBSTONE_AFTER)
+        for pattern_id in list(self._state.patterns):
+            self._retire(pattern_id, clock)
+
+    def _bury(self, pattern_id: str) -> None:
+        self._state.floor = max(self._state.floor, self._state.patterns.pop(pattern_id).revision)
+        self._agent.effects.outputs.append(Tombstone(pattern_id))
 
     def bury_retired_patterns(self, *, at_once: bool = False) -> None:
         agent, state = self._agent, self._state
@@ -145,8 +182,6 @@ class Publisher:
             if known.retired_at is None:
                 continue
             if at_once or agent.now >= known.retired_at + TOMBSTONE_AFTER:
-                state.floor = max(state.floor, known.revision)
-                del state.patterns[pattern_id]
-                agent.effects.outputs.append(Tombstone(pattern_id))
+                self._bury(pattern_id)
             else:
                 agent.wake(known.retired_at + TOMBSTONE_AFTER)

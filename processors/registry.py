@@ -3,6 +3,8 @@
 from trackrecord.processors.baselines import Baselines
 from trackrecord.processors.distress import Distress
 from trackrecord.processors.incidents import Incidents
+from trackrecord.processors.patterns.correlations import Correlations
+from trackrecord.processors.patterns.library import Library
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.regression import Regression
 from trackrecord.processors.reviews import Reviews
@@ -29,6 +31,8 @@ AGENT_PROCESSORS: list[type[Processor]] = [
     Thresholds,
     Reviews,
     Distress,
+    Library,
+    Correlations,
     # Last: it amends and settles what the others have just counted.
     Runs,
 ]

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.processor import Processor
-from trackrecord.schemas.entries import DIGEST_BYTES, Outcome, Verdict, digest
+from trackrecord.schemas.entries import DIGEST_BYTES, Detail, Outcome, Verdict, digest
 from trackrecord.schemas.events import FeedbackKind
 
 BLOCK = 100
@@ -69,7 +69,11 @@ class Runs(Processor):
     """Their share of the recent runs."""
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        run = Run(replace(outcome, agent="", id=b"", sent=None, detail=None), agent.history)
+        # Feedback moves a run's measures from one side of their correlations to the other.
+        detail = (
+            Detail(measures=outcome.detail.measures) if outcome.detail and outcome.detail.measures else None
+        )
+        run = Run(replace(outcome, agent="", id=b"", sent=None, detail=detail), agent.history)
         self.open.append(run)
         self.keys += digest(outcome.run_id) if outcome.run_id else _NO_KEY
         self.waiting += 1
@@ -173,10 +177,16 @@ class Runs(Processor):
             )
             agent.tell("on_history" if run.history else "on_late", news)
 
+    def _all(self) -> list[Run]:
+        return [run for block in self.blocks for run in _opened(block)] + self.open
+
+    def by_time(self) -> list[Outcome]:
+        """Every kept run as feedback has left it, oldest first."""
+        return sorted((run.outcome for run in self._all()), key=lambda outcome: outcome.time)
+
     def settled(self) -> Iterator[tuple[int, Outcome]]:
         """Each kept run that the version records hold, with its number, oldest first."""
-        runs = [run for block in self.blocks for run in _opened(block)] + self.open
         unsettled = self._end() - self.waiting
-        for number, run in enumerate(runs, self.first):
+        for number, run in enumerate(self._all(), self.first):
             if run.history or number < unsettled:
                 yield number, run.outcome

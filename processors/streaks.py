@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.exact import as_written
+from trackrecord.processors.patterns.scores import Scores
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.publishing import rounded
 from trackrecord.schemas.entries import Outcome
@@ -58,6 +59,7 @@ class Streak(Processor):
                 "outcomes": len(verdicts),
                 "success_rate": rounded(verdicts.count(1) / len(verdicts)),
                 "series": self.series,
+                **Scores.of("streak", verdicts.count(1), len(verdicts), strength=state != "cold")._asdict(),
             }
             agent.publish.pattern("streak", "", pattern)
 

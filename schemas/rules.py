@@ -139,6 +139,43 @@ class Threshold(Section):
         return self
 
 
+class PatternRules(Section):
+    days: int = Field(30, ge=1, le=366)
+    """Patterns and routing count this many UTC days, the present one included."""
+    most: int = Field(20, ge=1, le=200)
+    """Strengths and weaknesses kept for each agent, by utility."""
+    strength_rate: float = Field(0.8, gt=0, le=1)
+    """A strength has at least this success rate."""
+    sweet_spot_rate: float = Field(0.85, gt=0, le=1)
+    """The same for a complexity band."""
+    weakness_rate: float = Field(0.4, ge=0, lt=1)
+    """A weakness has at most this success rate."""
+    mastery_time: float = Field(0.9, gt=0)
+    """A task type is a strength only if its runs take at most this share of their estimates."""
+    least: int = Field(3, ge=1)
+    """Verdicts that a slice needs."""
+    least_for_complexity: int = Field(5, ge=1)
+    """The same for a complexity band."""
+    least_for_task_type: int = Field(4, ge=1)
+    """The same for a task type."""
+    least_confidence: float = Field(0.7, ge=0, le=1)
+    """The confidence that a slice needs. Complexity bands and task types need it only to be actionable."""
+    actionable_transferability: float = Field(0.5, ge=0, le=1)
+    """An actionable pattern has at least this transferability."""
+    actionable_utility: float = Field(0.4, ge=0, le=1)
+    """And at least this utility."""
+    least_correlation: float = Field(0.2, ge=0, le=1)
+    """A smaller correlation is not published."""
+    move: float = Field(0.05, gt=0, le=1)
+    """A pattern is published again when it has moved this far, and retires this far past its threshold."""
+
+    @model_validator(mode="after")
+    def _apart(self) -> Self:
+        if self.weakness_rate >= min(self.strength_rate, self.sweet_spot_rate):
+            raise ValueError("weakness_rate should be below strength_rate and sweet_spot_rate")
+        return self
+
+
 class Horizons(Section):
     ids: int = Field(10_000, ge=1, le=1_000_000)
     """Ids remembered for each agent. A repeat of an older one counts again."""
@@ -175,6 +212,7 @@ class AgentRules(Section):
     signals: SignalRules = SignalRules()
     pages: PageRules = PageRules()
     baseline: BaselineRules = BaselineRules()
+    patterns: PatternRules = PatternRules()
     horizons: Horizons = Horizons()
 
     @model_validator(mode="after")

@@ -21,7 +21,7 @@ from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
 from trackrecord.streams.admin import connect
 from trackrecord.streams.checkpoints import Place
-from trackrecord.streams.connection import producer
+from trackrecord.streams.connection import delivered, producer, sending
 from trackrecord.streams.errors import BrokerError
 from trackrecord.streams.follower import Follower, follower
 from trackrecord.streams.position import Position
@@ -152,6 +152,17 @@ async def import_state(settings: Settings, path: Path) -> int:
                 epoch = max(empty.place.epoch, exported.epoch) + 1
                 position = Position(number, ledger.id, partition, Place(epoch, exported.offset))
                 position.changed = dict.fromkeys(partition.agents, Place(epoch, exported.offset - 1))
+                # Before the checkpoint, whose presence would refuse a second try.
+                async with sending("the pattern library"):
+                    updates = [u for agent in partition.agents.values() for u in agent.publish.library()]
+                    await delivered(
+                        [
+                            await client.send(
+                                topics.patterns, u.model_dump_json().encode(), u.pattern_id.encode()
+                            )
+                            for u in updates
+                        ]
+                    )
                 await checkpointing.write(
                     await checkpointing.take(position), stored, client, topics.checkpoints
                 )

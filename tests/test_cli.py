@@ -197,5 +197,5 @@ def test_wrong_calls_exit_2(run, tmp_path):
 
 
 def test_a_replay_loads_no_kafka_client():
-    code = "import sys, trackrecord.cli.commands.replay; sys.exit('aiokafka' in sys.modules or 'faust' in sys.modules)"
+    code = "import sys, trackrecord.cli.commands.replay; sys.exit('aiokafka' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

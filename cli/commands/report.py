@@ -1,26 +1,51 @@
-"""Shows every agent's record, worst first: from files, or else exactly as the workers have it."""
+"""Shows each agent's record and what it is good at: from files, or else exactly as the workers have it."""
 
 import argparse
+from pathlib import Path
 
-from trackrecord.cli import scoreboard
+from trackrecord.cli import document, report_files, values
 from trackrecord.cli.fleets import add_source, agents_of, fleet_of
 from trackrecord.cli.settings import load_settings
-from trackrecord.cli.terminal import print_json
+from trackrecord.cli.terminal import counted, print_json, warn
+from trackrecord.processors.views.abilities import ability
 from trackrecord.processors.views.report import report
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--agent", metavar="A", help="only this agent, with all its windows")
-    parser.add_argument("--json", action="store_true", help="print the report as JSON")
+    parser.add_argument("--agent", metavar="A", help="only this agent, with all its windows and patterns")
+    parser.add_argument(
+        "--last", metavar="N", type=values.count, help="find the patterns in each agent's last N tasks"
+    )
+    form = parser.add_mutually_exclusive_group()
+    form.add_argument("--json", action="store_true", help="print the report as JSON")
+    form.add_argument("--markdown", action="store_true", help="print it as Markdown")
+    form.add_argument(
+        "--out",
+        metavar="DIR",
+        type=Path,
+        help="write pattern-library.json, agent-profiles.json, fleet.md and a report for each agent",
+    )
     add_source(parser)
     parser.set_defaults(run=run)
 
 
 def run(args: argparse.Namespace) -> None:
-    # All partitions even for one agent: the counts and the incidents are the fleet's.
+    # All partitions even for one agent: the counts, the incidents and the contradictions are the fleet's.
     fleet = fleet_of(args, load_settings(args))
-    result = report(fleet, agents_of(fleet, args.agent))
-    if args.json:
+    agents = agents_of(fleet, args.agent)
+    result = report(fleet, agents, args.last)
+    for agent in agents if args.last else ():
+        if (kept := result["agents"][agent.name]["sample"]["outcomes"]) < min(
+            args.last, agent.standing.outcomes
+        ):
+            warn(f"warning: only the last {kept:,} runs of {agent.name} are kept (the setting horizons.runs)")
+    if args.out:
+        profiles = {agent.name: ability(agent, fleet.clock(agent), args.last).profile for agent in agents}
+        report_files.write(args.out, result, profiles)
+        warn(f"wrote the reports of {counted(len(agents), 'agent')} to {args.out}")
+    elif args.json:
         print_json(result)
+    elif args.markdown:
+        print(report_files.as_markdown(result), end="")
     else:
-        scoreboard.show(result)
+        document.show(report_files.blocks(result))

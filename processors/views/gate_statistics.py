@@ -5,9 +5,10 @@ for one stratum. Is it surely not much worse: a bound from Greenland and Robins'
 For looking again and again, each critical value becomes Robbins' normal-mixture boundary.
 """
 
-from math import exp, lgamma, log, sqrt
+from math import exp, log, sqrt
 from statistics import NormalDist
 
+from trackrecord.processors.patterns.probability import log_choose
 from trackrecord.processors.views.gate_strata import Stratum, means
 
 _NORMAL = NormalDist()
@@ -25,10 +26,6 @@ def critical_z(chance: float, weight: float, *, sequential: bool) -> float:
 
 def tail(z: float) -> float:
     return _NORMAL.cdf(-z)
-
-
-def _log_choose(n: int, k: int) -> float:
-    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
 
 
 def _trimmed(first: int, chances: list[float]) -> tuple[int, list[float]]:
@@ -70,8 +67,8 @@ class Comparison:
         for n, own, wins in self._tables:
             centre, reach = own * wins // n, 9 * int(sqrt(variance)) + 30
             counts = range(max(0, own + wins - n, centre - reach), min(own, wins, centre + reach) + 1)
-            whole = _log_choose(n, own)
-            terms = [exp(_log_choose(wins, k) + _log_choose(n - wins, own - k) - whole) for k in counts]
+            whole = log_choose(n, own)
+            terms = [exp(log_choose(wins, k) + log_choose(n - wins, own - k) - whole) for k in counts]
             start, terms = _trimmed(counts.start, terms)
             combined = [0.0] * (len(chances) + len(terms) - 1)
             for shift, term in enumerate(terms):

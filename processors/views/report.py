@@ -13,8 +13,10 @@ from trackrecord.processors.streaks import Streak
 from trackrecord.processors.totals import Totals
 from trackrecord.processors.traffic import Traffic
 from trackrecord.processors.views import watching
+from trackrecord.processors.views.abilities import ability
 from trackrecord.processors.views.baselines import baseline_figures, reviews
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet_patterns import across_agents
 from trackrecord.processors.views.rates import success_rate, window_figures
 from trackrecord.schemas.times import format_time
 from trackrecord.schemas.versions import format_version
@@ -22,9 +24,13 @@ from trackrecord.schemas.versions import format_version
 _IMPLICIT_KINDS = [kind for kind in KINDS if kind not in ("rating", "eval")]
 
 
-def report(fleet: Fleet, agents: list[Agent] | None = None) -> dict[str, Any]:
-    """Of all agents unless some are given."""
+def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = None) -> dict[str, Any]:
+    """Of all agents unless some are given. With `last`, patterns come from each agent's last so many runs."""
     agents = fleet.agents() if agents is None else agents
+    # Whether a pattern contradicts the fleet depends on all agents.
+    abilities = {agent.name: ability(agent, fleet.clock(agent), last) for agent in fleet.agents()}
+    working = {agent.name: abilities[agent.name] for agent in fleet.agents() if not agent.standing.retired}
+    library = across_agents(working)
     counts, itself = fleet.counts(), fleet.itself()
     budgets = [watching.false_pages_a_week(agent, fleet.clock(agent)) for agent in agents]
     return {
@@ -37,7 +43,11 @@ def report(fleet: Fleet, agents: list[Agent] | None = None) -> dict[str, Any]:
         "warnings": fleet.warnings,
         "false_pages_a_week": None if None in budgets else sum(budget or 0.0 for budget in budgets),
         "incidents": [alert.model_dump() for alert in itself.publish.firing()] if itself else [],
-        "agents": {agent.name: agent_report(agent, fleet.clock(agent)) for agent in agents},
+        "library": library,
+        "agents": {
+            agent.name: agent_report(agent, fleet.clock(agent)) | abilities[agent.name].figures()
+            for agent in agents
+        },
     }
 
 

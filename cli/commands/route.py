@@ -1,0 +1,100 @@
+"""Ranks the agents for a task by their chance of success, from files or from the broker."""
+
+import argparse
+import dataclasses
+import random
+from collections.abc import Iterator
+
+from trackrecord.cli import document, values
+from trackrecord.cli.document import Block, Line, Table
+from trackrecord.cli.failures import UsageError
+from trackrecord.cli.fleets import add_source, fleet_of, no_such_agent
+from trackrecord.cli.scoreboard import listed
+from trackrecord.cli.settings import load_settings
+from trackrecord.cli.terminal import print_json, warn
+from trackrecord.processors.measures import COST, DURATION, percent
+from trackrecord.processors.patterns.wording import tasks_of
+from trackrecord.processors.views.abilities import profile
+from trackrecord.processors.views.routing import NO_RECORD, Choice, Task, route
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--domain", metavar="D", action="append", default=[], help="the task's; may be repeated"
+    )
+    parser.add_argument("--task-type", metavar="T", help="the task's type")
+    parser.add_argument("--complexity", metavar="N", type=float, help="0 to 100")
+    parser.add_argument("--tag", metavar="T", action="append", default=[], help="the task's; may be repeated")
+    parser.add_argument("--previous-agent", metavar="A", help="who hands it over")
+    parser.add_argument(
+        "--among",
+        metavar="A",
+        action="append",
+        help="a candidate, even one that has not run; may be repeated",
+    )
+    parser.add_argument(
+        "--worth", metavar="USD", type=values.positive, help="weigh cost: what one success is worth to you"
+    )
+    parser.add_argument(
+        "--explore", action="store_true", help="put each agent first as often as it may be the best"
+    )
+    parser.add_argument("--seed", metavar="N", type=int, help="repeat the draws of --explore")
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_source(parser)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> None:
+    try:
+        task = Task(args.domain, args.task_type, args.complexity, args.tag, args.previous_agent)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    fleet = fleet_of(args, load_settings(args))
+    known = {
+        agent.name: profile(agent, fleet.clock(agent))
+        for agent in fleet.agents()
+        if not agent.standing.retired
+    }
+    profiles = {name: each for name, each in known.items() if each.overall.frequency}
+    if args.among:
+        profiles = {}
+        for name in args.among:
+            if (agent := fleet.agent(name)) is None:
+                warn(f"warning: {no_such_agent(fleet, name)}")
+                profiles[name] = NO_RECORD
+            elif agent.name in known:
+                profiles[agent.name] = known[agent.name]
+    if not profiles:
+        raise UsageError("there is no agent to choose from: each is retired, or has no recent verdicts")
+    for conditions in task.kinds() + task.details():
+        if not any(counts.conditions == conditions for each in profiles.values() for counts in each.slices):
+            warn(f"warning: no agent has a record of {tasks_of(conditions)}")
+    draw = random.Random(args.seed).betavariate if args.explore else None
+    choices = route(profiles, task, worth_usd=args.worth, draw=draw)
+    if args.json:
+        print_json({"agents": [dataclasses.asdict(choice) for choice in choices]})
+    else:
+        document.show(_blocks(choices, scored=args.explore or args.worth is not None))
+
+
+def _blocks(choices: list[Choice], *, scored: bool) -> Iterator[Block]:
+    figures = ["success (95%)", "outcomes", "cost", "duration", *(["score"] if scored else [])]
+    rows = [
+        [
+            choice.agent,
+            f"{percent(choice.success_rate)} ({choice.interval[0] * 100:.0f}-{choice.interval[1] * 100:.0f})",
+            f"{choice.outcomes:,}",
+            "-" if choice.mean_cost_usd is None else COST.show(choice.mean_cost_usd),
+            "-" if choice.mean_duration_s is None else DURATION.show(choice.mean_duration_s),
+            *([f"{choice.score:.3f}"] if scored else []),
+            ", ".join(
+                ["regression firing"] * choice.regression + ["no such work yet"] * (not choice.outcomes)
+            ),
+        ]
+        for choice in choices
+    ]
+    yield Table(["agent", *figures, "notes"], rows, figures)
+    if tied := [choice.agent for choice in choices[1:] if choice.tied]:
+        yield Line(
+            f"On success alone, {choices[0].agent} cannot be told apart from {listed(tied)}.", apart=True
+        )

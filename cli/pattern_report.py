@@ -1,0 +1,97 @@
+"""The part of the report that says what agents are good at: one agent's patterns, or the fleet's."""
+
+from collections.abc import Iterator, Sequence
+
+from trackrecord.cli.document import Block, Heading, Item, Line, Table
+from trackrecord.cli.scoreboard import Report, listed, minute
+from trackrecord.cli.terminal import counted
+from trackrecord.processors.measures import percent
+from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
+from trackrecord.processors.patterns.wording import tasks_of
+
+_FIGURES = ["outcomes", "success (95%)", "other work", "utility"]
+_MAX_ROWS = 10
+
+
+def _tasks(pattern: Report) -> str:
+    return tasks_of(pattern["conditions"]).removeprefix("tasks ")
+
+
+def _row(pattern: Report) -> list[str]:
+    low, high = pattern["interval"]
+    notes = [flag for flag in ("distinctive", "actionable") if pattern[flag]]
+    if pattern["trend"] and pattern["trend"]["direction"] != "steady":
+        notes.append(pattern["trend"]["direction"])
+    return [
+        _tasks(pattern),
+        f"{pattern['frequency']:,}",
+        f"{percent(pattern['success_rate'])} ({low * 100:.0f}-{high * 100:.0f})",
+        "-" if pattern["other_work_rate"] is None else percent(pattern["other_work_rate"]),
+        f"{pattern['utility']:.2f}",
+        ", ".join(notes + [reason.replace("_", " ") for reason in pattern["review"]]),
+    ]
+
+
+def of_agent(agent: Report) -> Iterator[Block]:
+    sample, trend = agent["sample"], agent["trend"]
+    yield Heading("What it is good at")
+    span = f", from {minute(sample['from'])} to {minute(sample['to'])}" if sample["from"] else ""
+    yield Item(f"{counted(sample['outcomes'], 'outcome')}, {sample['verdicts']:,} with a verdict{span}.")
+    if trend is None or trend["direction"] == "steady":
+        rates = f" ({percent(trend['older_rate'])}, then {percent(trend['newer_rate'])})" if trend else ""
+        yield Item(f"Its trend is {'steady' if trend else 'unknown'}{rates}.")
+    yield from map(Item, agent["insights"])
+    for title, patterns in (
+        ("Strengths", agent["strength_patterns"]),
+        ("Weaknesses", agent["weakness_patterns"]),
+    ):
+        yield Heading(title if patterns else f"No {title.lower()}")
+        if patterns:
+            yield Table(["tasks", *_FIGURES, "notes"], [_row(pattern) for pattern in patterns], _FIGURES)
+            if examples := patterns[0]["examples"]:
+                against = (
+                    f"; but not {listed(counter)}" if (counter := patterns[0]["counter_examples"]) else ""
+                )
+                yield Line(f"Runs of the first: {listed(examples)}{against}.")
+    if agent["recommendations"]:
+        yield Heading("Recommendations")
+        yield from map(Item, agent["recommendations"])
+
+
+def _section(title: str, lines: Sequence[str]) -> Iterator[Block]:
+    if lines:
+        yield Heading(
+            title + (f" (the first {_MAX_ROWS} of {len(lines):,})" if len(lines) > _MAX_ROWS else "")
+        )
+        yield from map(Item, lines[:_MAX_ROWS])
+
+
+def of_fleet(library: Report) -> Iterator[Block]:
+    yield Heading("The most useful patterns" if library["top"] else "No strengths or weaknesses yet")
+    if library["top"]:
+        rows = [[pattern["agent"], pattern["kind"], *_row(pattern)] for pattern in library["top"]]
+        yield Table(["agent", "pattern", "tasks", *_FIGURES, "notes"], rows, _FIGURES)
+    yield from _section(
+        "Shared",
+        [
+            f"{len(each['agents'])} agents are {'strong' if each['kind'] == 'strength' else 'weak'} at "
+            f"{tasks_of(each['conditions'])}: {listed(each['agents'], 3)}."
+            for each in library["shared"]
+        ],
+    )
+    yield from _section(
+        "Contradictions",
+        [
+            f"At {tasks_of(each['conditions'])}, strong: {listed(each['strong'], 3)}; "
+            f"weak: {listed(each['weak'], 3)}."
+            for each in library["contradictions"]
+        ],
+    )
+    yield from _section(
+        f"Thin data: under {FULL_WEIGHT_FROM} verdicts",
+        [
+            f"{'On ' + tasks_of(each['conditions']) if each['conditions'] else 'In all'}: "
+            f"{listed([f'{name} ({count})' for name, count in each['verdicts'].items()], 3)}."
+            for each in library["thin_data"]
+        ],
+    )

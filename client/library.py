@@ -1,0 +1,107 @@
+"""A local copy of the pattern library, fed with the records of the `pattern-updates` topic."""
+
+import json
+import random
+import threading
+from collections.abc import Iterable, Sequence
+from typing import get_args
+
+from trackrecord.processors.views.routing import NO_RECORD, Choice, Task, route
+from trackrecord.schemas.outputs import PatternKind, PatternUpdate
+from trackrecord.schemas.patterns import Pattern, Profile
+
+_KINDS = get_args(PatternKind)
+
+
+def _several(names: str | Iterable[str] | None) -> list[str]:
+    return [names] if isinstance(names, str) else list(names or ())
+
+
+class Library:
+    """One thread may feed it while others ask. It holds no more than the compacted topic does."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        # Retired ones stay until their tombstones, so that a repeat of an older update cannot revive them.
+        self._updates: dict[str, PatternUpdate] = {}
+        self._profiles: dict[str, tuple[str, Profile]] = {}
+
+    def apply(self, key: bytes, value: bytes | None) -> PatternUpdate | None:
+        """One record. Returns its update, unless that is a repeat, outdated, or of an unknown kind.
+
+        Raises `ValueError` for a record that is no pattern update.
+        """
+        if value is None:
+            with self._lock:
+                self._updates.pop(key.decode(), None)
+                self._profiles.pop(key.decode(), None)
+            return None
+        fields = json.loads(value)
+        if isinstance(fields, dict) and "pattern_id" in fields and fields.get("kind") not in _KINDS:
+            return None
+        update = PatternUpdate.model_validate(fields)
+        is_profile = update.kind == "profile" and update.change != "retired"
+        profile = Profile.model_validate(update.pattern) if is_profile else None
+        with self._lock:
+            # An id is a hash of these two, so this drops every repeated id too.
+            known = self._updates.get(update.pattern_id)
+            if known is not None and known.revision >= update.revision:
+                return None
+            self._updates[update.pattern_id] = update
+            if profile is None:
+                self._profiles.pop(update.pattern_id, None)
+            else:
+                self._profiles[update.pattern_id] = (update.agent, profile)
+        return update
+
+    def patterns(self, agent: str | None = None, kind: PatternKind | None = None) -> list[PatternUpdate]:
+        """The last update of each live pattern, by `pattern_id`."""
+        with self._lock:
+            updates = [update for _, update in sorted(self._updates.items())]
+        return [
+            u
+            for u in updates
+            if u.change != "retired" and agent in (None, u.agent) and kind in (None, u.kind)
+        ]
+
+    def strengths(self, agent: str) -> list[Pattern]:
+        """The most useful first."""
+        return self._ranked(agent, "strength")
+
+    def weaknesses(self, agent: str) -> list[Pattern]:
+        """The most useful first."""
+        return self._ranked(agent, "weakness")
+
+    def _ranked(self, agent: str, kind: PatternKind) -> list[Pattern]:
+        found = [Pattern.model_validate(update.pattern) for update in self.patterns(agent, kind)]
+        return sorted(found, key=lambda pattern: (-pattern.utility, -pattern.frequency))
+
+    def profiles(self) -> dict[str, Profile]:
+        """By agent."""
+        with self._lock:
+            return dict(self._profiles.values())
+
+    def route(
+        self,
+        domain: str | Sequence[str] | None = None,
+        *,
+        task_type: str | None = None,
+        complexity: float | None = None,
+        tags: str | Sequence[str] | None = None,
+        previous_agent: str | None = None,
+        among: str | Iterable[str] | None = None,
+        worth_usd: float | None = None,
+        explore: bool | random.Random = False,
+    ) -> list[Choice]:
+        """Agents for a task, best first, with no network call. Empty if no agent is known.
+
+        `among` names the candidates, which may include agents that have not run yet. `worth_usd` is what a
+        success is worth, and makes cost count. `explore` gives each agent the first place as often as it may
+        be the best; pass a generator to repeat the draws.
+        """
+        profiles = self.profiles()
+        if among is not None:
+            profiles = {name: profiles.get(name, NO_RECORD) for name in _several(among)}
+        task = Task(_several(domain), task_type, complexity, _several(tags), previous_agent)
+        draw = explore.betavariate if isinstance(explore, random.Random) else random.betavariate
+        return route(profiles, task, worth_usd=worth_usd, draw=draw if explore else None)

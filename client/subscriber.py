@@ -1,0 +1,134 @@
+"""Keeps a `Library` up to date from Kafka, in a thread of its own."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
+from aiokafka.errors import KafkaError
+
+from trackrecord.client.library import Library
+from trackrecord.schemas.outputs import PatternUpdate
+from trackrecord.schemas.topics import Topics
+
+log = logging.getLogger(__name__)
+_CHECK_EVERY_S = 5
+
+
+class SubscriberError(Exception):
+    """The library could not be loaded."""
+
+
+class Subscriber(Library):
+    """Use it in `with` or `async with`: entering waits until it holds today's library.
+
+    It is in no consumer group, and writes nothing. While Kafka is away it goes on answering from its copy,
+    and `age` grows. `on_update` is called in its thread, once for each update. Other keywords, such as
+    `ssl_context`, go to `AIOKafkaConsumer`.
+    """
+
+    def __init__(
+        self,
+        broker: str = "localhost:9092",
+        prefix: str = "trackrecord",
+        *,
+        timeout: float = 30,
+        on_update: Callable[[PatternUpdate], None] | None = None,
+        **kafka_options: Any,
+    ) -> None:
+        super().__init__()
+        self._topic = Topics(prefix).patterns
+        self._options = {"request_timeout_ms": 10_000, **kafka_options, "bootstrap_servers": broker}
+        self._timeout = timeout
+        self._on_update = on_update
+        self._loaded, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(
+            target=lambda: asyncio.run(self._run()), name="trackrecord", daemon=True
+        )
+        self._trouble = "it was still reading"
+        self._positions: dict[TopicPartition, int] = {}
+        self._current_at: float | None = None
+
+    @property
+    def age(self) -> float:
+        """Seconds since the copy was last known to be up to date: under ten while all is well."""
+        return float("inf") if self._current_at is None else time.monotonic() - self._current_at
+
+    def start(self) -> Self:
+        self._thread.start()
+        if not self._loaded.wait(self._timeout):
+            self.close()
+            where = f"{self._topic} from {self._options['bootstrap_servers']}"
+            raise SubscriberError(f"could not load {where} in {self._timeout:g} s: {self._trouble}")
+        return self
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._thread.join(5)
+
+    def __enter__(self) -> Self:
+        return self.start()
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    async def __aenter__(self) -> Self:
+        return await asyncio.to_thread(self.start)
+
+    async def __aexit__(self, *exception: object) -> None:
+        await asyncio.to_thread(self.close)
+
+    async def _run(self) -> None:
+        following = asyncio.create_task(self._follow_for_ever())
+        while not self._stopping.is_set():
+            await asyncio.sleep(0.05)
+        following.cancel()
+        await asyncio.wait([following], timeout=3)
+
+    async def _follow_for_ever(self) -> None:
+        while True:
+            try:
+                async with AIOKafkaConsumer(auto_offset_reset="earliest", **self._options) as client:
+                    await self._follow(client)
+            except (KafkaError, OSError, SubscriberError, TypeError, ValueError) as error:
+                if (trouble := str(error) or type(error).__name__) != self._trouble:
+                    log.warning("cannot follow %s: %s", self._topic, trouble)
+                self._trouble = trouble
+                await asyncio.sleep(1)
+
+    async def _follow(self, client: AIOKafkaConsumer) -> None:
+        # Asking for all topics first, because a broker may create one that is asked for by name.
+        if self._topic not in await client.topics():
+            raise SubscriberError("there is no such topic: check the prefix, or start a worker")
+        client.subscribe([self._topic])
+        while not client.assignment():
+            await asyncio.sleep(0.02)
+        for partition in client.assignment() & self._positions.keys():
+            client.seek(partition, self._positions[partition])
+        while True:
+            asked_at = time.monotonic()
+            ends = await client.end_offsets(list(client.assignment()))
+            while any([await client.position(partition) < end for partition, end in ends.items()]):
+                await self._fetch(client)
+            self._current_at = asked_at
+            self._loaded.set()
+            while time.monotonic() < asked_at + _CHECK_EVERY_S:
+                await self._fetch(client)
+
+    async def _fetch(self, client: AIOKafkaConsumer) -> None:
+        for partition, records in (await client.getmany(timeout_ms=200)).items():
+            for record in records:
+                self._take(record)
+            self._positions[partition] = records[-1].offset + 1
+
+    def _take(self, record: ConsumerRecord) -> None:
+        try:
+            update = self.apply(record.key or b"", record.value)
+            if update is not None and self._on_update is not None:
+                self._on_update(update)
+        except Exception:
+            # Neither a stray record nor the caller's own bug may leave the copy frozen.
+            log.exception("could not take %s[%d]@%d", record.topic, record.partition, record.offset)

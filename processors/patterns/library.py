@@ -1,0 +1,185 @@
+"""Keeps an agent's strengths, weaknesses and profile up to date on the topic.
+
+A pattern emerges with the outcome that makes it hold exactly. It is published again when its rate has moved,
+and retires only once it is clearly past its threshold, so a rate that hovers there does not flap. In a small
+slice one outcome moves the rate a long way, so there "moved" also means by more than chance would.
+"""
+
+from math import sqrt
+from typing import ClassVar
+
+from msgspec import Struct, field
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.exact import exceeds
+from trackrecord.processors.patterns import finding
+from trackrecord.processors.patterns.finding import Kind, kind_of, scores_of
+from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
+from trackrecord.processors.patterns.slices import DAY, Key, Slices, day_of
+from trackrecord.processors.processor import Processor
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.outputs import Alert
+from trackrecord.schemas.rules import PatternRules
+
+_REFRESH_SHARE = 0.1
+_REFRESH_SECONDS = 600
+_STILL_DISTINCTIVE = 4
+_CHANCE_MOVE = 0.7
+"""Over the root of n, it is 1.4 standard errors at the worst, and under 0.05 from 200 outcomes on."""
+
+
+class Shown(Struct, array_like=True, gc=False):
+    """A pattern as it was last published."""
+
+    kind: Kind
+    rate: float
+    n: int
+    distinctive: bool
+
+
+def first_day(now: float, rules: PatternRules) -> int:
+    return day_of(now) - rules.days + 1
+
+
+def has_regression(agent: Agent) -> bool:
+    return any(alert.kind == "regression" for alert in agent.publish.firing())
+
+
+class Library(Processor):
+    name: ClassVar[str] = "library"
+
+    slices: Slices = field(default_factory=Slices)
+    shown: dict[Key, Shown] = {}
+    unpublished: int = 0
+    """Changes to the counts since the last profile."""
+    changed_at: float = 0.0
+    refreshed_at: float | None = None
+
+    def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
+        if (first := first_day(agent.now, agent.rules.patterns)) > self.slices.first_day:
+            self.slices = self.slices.since(first)
+        self._changed(agent, self.slices.add(outcome, agent.run_number, agent.overflowed))
+
+    def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
+        self._changed(agent, self.slices.amend(before, after, agent.run_number))
+
+    def _changed(self, agent: Agent, keys: list[Key]) -> None:
+        if not keys:
+            return
+        self.unpublished += 1
+        self.changed_at = agent.now
+        stale = self.refreshed_at is None or agent.now >= self.refreshed_at + _REFRESH_SECONDS
+        if stale or self.unpublished >= _REFRESH_SHARE * self.slices.total.outcomes:
+            self._refresh(agent)
+        elif not agent.standing.retired:
+            for key in keys:
+                self._review(agent, key)
+        self._sleep(agent)
+
+    def _sleep(self, agent: Agent) -> None:
+        if self.unpublished:
+            agent.wake(self.changed_at + _REFRESH_SECONDS)
+        if self.slices.by_key:
+            agent.wake((self.slices.first_day + agent.rules.patterns.days) * DAY)
+
+    def on_time(self, agent: Agent) -> None:
+        before = self.slices.total.outcomes
+        if (first := first_day(agent.now, agent.rules.patterns)) > self.slices.first_day:
+            self.slices = self.slices.since(first)
+        idle = self.unpublished and agent.now >= self.changed_at + _REFRESH_SECONDS
+        if idle or self.slices.total.outcomes < before:
+            self._refresh(agent)
+        self._sleep(agent)
+
+    def on_rules(self, agent: Agent) -> None:
+        # A longer window cannot bring back what has expired, but takes late outcomes again.
+        first = first_day(agent.now, agent.rules.patterns)
+        self.slices = self.slices.since(first)
+        self.slices.first_day = first
+        self._refresh(agent)
+        self._sleep(agent)
+
+    def on_page(self, agent: Agent, alert: Alert) -> None:
+        if alert.kind == "regression" and alert.reason != "retired":
+            self._refresh(agent)
+
+    def on_retire(self, agent: Agent) -> None:
+        self.shown.clear()
+        self.refreshed_at = None
+
+    def _refresh(self, agent: Agent) -> None:
+        """The profile, and every pattern: some depend on slices that an outcome does not touch."""
+        self.unpublished = 0
+        if agent.standing.retired:
+            return
+        self.refreshed_at = agent.now
+        level = finding.distinctive_below(self.slices, agent.rules.patterns)
+        for key in list(self.shown):
+            self._review(agent, key, level)
+        for key, _ in finding.ranked(self.slices, agent.rules.patterns)[: agent.rules.patterns.most]:
+            if key not in self.shown:
+                self._review(agent, key)
+        while len(self.shown) > agent.rules.patterns.most:
+            self._retire(agent, self._least_useful()[1])
+        if self.slices.total.n:
+            profile = finding.profile(self.slices, regression=has_regression(agent))
+            agent.publish.pattern("profile", "", profile.model_dump())
+        else:
+            agent.publish.retire_pattern("profile", "")
+
+    def _review(self, agent: Agent, key: Key, level: float | None = None) -> None:
+        """With `level`, also whether it has become distinctive or ceased to be."""
+        rules, shown = agent.rules.patterns, self.shown.get(key)
+        kind = kind_of(self.slices, key, rules)
+        if shown is not None:
+            counts = self.slices.by_key[key].total if key in self.slices.by_key else None
+            slack = max(rules.move, _CHANCE_MOVE / sqrt(counts.n)) if counts and counts.n else 0.0
+            if counts and shown.kind == (kind or kind_of(self.slices, key, rules, slack)):
+                moved = not exceeds(slack, abs(counts.successes / counts.n - shown.rate))
+                reweighted = (shown.n < FULL_WEIGHT_FROM <= counts.n) or 2 * counts.n <= min(
+                    shown.n, FULL_WEIGHT_FROM
+                )
+                if (
+                    moved
+                    or reweighted
+                    or (level and self._is_distinctive(key, shown.kind, level) != shown.distinctive)
+                ):
+                    self._publish(agent, key, shown.kind)
+                return
+            self._retire(agent, key)
+        if kind is None:
+            return
+        if len(self.shown) >= rules.most:
+            utility, least = self._least_useful()
+            if scores_of(self.slices, key, kind).utility < utility + rules.move:
+                return
+            self._retire(agent, least)
+        self._publish(agent, key, kind)
+
+    def _least_useful(self) -> tuple[float, Key]:
+        known = self.slices.by_key
+        return min(
+            (scores_of(self.slices, key, shown.kind).utility if key in known else 0.0, key)
+            for key, shown in self.shown.items()
+        )
+
+    def _is_distinctive(self, key: Key, kind: Kind, level: float) -> bool:
+        was = key in self.shown and self.shown[key].distinctive
+        return finding.chance_of_standing_out(self.slices, key, kind) < level * (
+            _STILL_DISTINCTIVE if was else 1
+        )
+
+    def _publish(self, agent: Agent, key: Key, kind: Kind) -> None:
+        rules, slice_ = agent.rules.patterns, self.slices.by_key[key]
+        distinctive = self._is_distinctive(key, kind, finding.distinctive_below(self.slices, rules))
+        # A few outcomes fall either way by chance, so only what rested on more can flip.
+        if slice_.total.n >= FULL_WEIGHT_FROM:
+            if slice_.was not in ("", kind):
+                slice_.flipped_on = day_of(agent.now)
+            slice_.was = kind
+        pattern = finding.describe(self.slices, key, kind, rules, distinctive=distinctive)
+        self.shown[key] = Shown(kind, pattern.success_rate, pattern.frequency, distinctive)
+        agent.publish.pattern(kind, repr(key), pattern.model_dump())
+
+    def _retire(self, agent: Agent, key: Key) -> None:
+        agent.publish.retire_pattern(self.shown.pop(key).kind, repr(key))

@@ -1,0 +1,49 @@
+"""Fisher's exact test and the Beta posterior's interval. Each sums a tail from its largest term."""
+
+from math import exp, lgamma, log, sqrt
+
+_NEGLIGIBLE = 1e-13
+
+
+def log_choose(n: int, k: int) -> float:
+    return lgamma(n + 1) - lgamma(k + 1) - lgamma(n - k + 1)
+
+
+def chance_of_so_many(hits: int, n: int, other_hits: int, other_n: int) -> float:
+    """That a group has at least `hits`, if it is like the others. 1 if it has no more than its share."""
+    if hits * other_n <= other_hits * n:
+        return 1.0
+    all_hits = hits + other_hits
+    term = exp(log_choose(n, hits) + log_choose(other_n, other_hits) - log_choose(n + other_n, all_hits))
+    total = term
+    for k in range(hits, min(n, all_hits)):
+        term *= (n - k) * (all_hits - k) / ((k + 1) * (other_n - all_hits + k + 1))
+        total += term
+        if term <= _NEGLIGIBLE * total:
+            break
+    return total
+
+
+def _lowest_rate(successes: int, n: int, tail: float) -> float:
+    """The quantile of Beta(successes + 1, failures + 1), whose distribution is a binomial's upper tail."""
+    a, trials = successes + 1, n + 1
+    mean = a / (n + 2)
+    rate = max(mean / 4, mean - 2 * sqrt(mean * (1 - mean) / (n + 3)))
+    for _ in range(60):
+        first = term = total = exp(log_choose(trials, a) + a * log(rate) + (trials - a) * log(1 - rate))
+        for k in range(a, trials):
+            term *= (trials - k) / (k + 1) * rate / (1 - rate)
+            total += term
+            if term <= _NEGLIGIBLE * total:
+                break
+        # Newton's step on the logarithms, in which the tail is nearly a line.
+        step = log(tail / total) * total / (first * a)
+        rate = min(mean, rate * exp(step))
+        if abs(step) < 1e-10:
+            break
+    return rate
+
+
+def posterior_interval(successes: int, n: int) -> tuple[float, float]:
+    """The central 95%, from a uniform prior."""
+    return _lowest_rate(successes, n, 0.025), 1 - _lowest_rate(n - successes, n, 0.025)

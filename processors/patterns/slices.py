@@ -1,0 +1,191 @@
+"""An agent's outcomes counted by slice and by UTC day.
+
+Each sort of slice has a cap of its own, so that tags which never repeat cannot crowd out the domains. In a
+full sort, a new slice takes the place of one too thin to be a pattern, or else goes uncounted.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Literal
+
+import msgspec
+from msgspec import Struct
+
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.patterns import Conditions
+
+DAY = 86_400
+Key = tuple[str, str, str]
+"""The sort, its value, and the domain that it is confined to, if any."""
+ALL: Key = ("all", "", "")
+MAX_SLICES = {"domain": 100, "tag": 100, "task_type": 100, "previous_agent": 50, "within a domain": 200}
+MAX_CROSSED_DOMAINS = 4
+MAX_CROSSED_TAGS = 8
+MAX_EXAMPLES = 3
+_MAX_EXAMPLE_LENGTH = 200
+_THIN = 3
+_HOURS = ("00-06", "06-12", "12-18", "18-24")
+
+
+def day_of(time: float) -> int:
+    return int(time // DAY)
+
+
+def band_of(complexity: float) -> int:
+    """Its lower edge. The top band includes 100."""
+    return min(80, int(complexity // 20) * 20)
+
+
+def keys_of(outcome: Outcome) -> list[Key]:
+    task_type, *domains = outcome.work
+    keys = [ALL, ("hours", _HOURS[int(outcome.time % DAY // 21_600)], "")]
+    keys += [("domain", domain, "") for domain in domains]
+    if task_type:
+        keys.append(("task_type", task_type, ""))
+    if outcome.previous_agent:
+        keys.append(("previous_agent", outcome.previous_agent, ""))
+    if outcome.tags:
+        keys += [("tag", tag, "") for tag in outcome.tags]
+        keys += [
+            ("tag", t, d) for d in domains[:MAX_CROSSED_DOMAINS] for t in outcome.tags[:MAX_CROSSED_TAGS]
+        ]
+    if outcome.complexity is not None:
+        band = str(band_of(outcome.complexity))
+        keys += [("complexity", band, domain) for domain in ("", *domains[:MAX_CROSSED_DOMAINS])]
+    return keys
+
+
+def conditions_of(key: Key) -> Conditions:
+    sort, value, domain = key
+    conditions: Conditions = {"domain": domain} if domain else {}
+    if sort == "complexity":
+        return conditions | {"min_complexity": int(value), "max_complexity": int(value) + 20}
+    return conditions if key == ALL else conditions | {sort: value}
+
+
+class Counts(Struct, array_like=True, gc=False):
+    outcomes: int = 0
+    n: int = 0
+    """Of those, the ones with a verdict."""
+    successes: int = 0
+    costed: int = 0
+    cost_usd: float = 0.0
+    timed: int = 0
+    duration_s: float = 0.0
+    taken_s: float = 0.0
+    estimated_s: float = 0.0
+    """These two are over the runs that have both a duration and an estimate."""
+
+    @classmethod
+    def summed(cls, parts: Iterable["Counts"]) -> "Counts":
+        return cls(*map(sum, zip(*map(msgspec.structs.astuple, parts), strict=True)))
+
+    def add(self, outcome: Outcome) -> None:
+        self.outcomes += 1
+        if outcome.success is not None:
+            self.n += 1
+            self.successes += outcome.success
+        if outcome.cost_usd is not None:
+            self.costed += 1
+            self.cost_usd += outcome.cost_usd
+        if outcome.duration_s is not None:
+            self.timed += 1
+            self.duration_s += outcome.duration_s
+            if outcome.estimated_duration_s is not None:
+                self.taken_s += outcome.duration_s
+                self.estimated_s += outcome.estimated_duration_s
+
+
+class Slice(Struct, array_like=True):
+    first_run: int
+    total: Counts
+    days: dict[int, Counts] = {}
+    won: list[tuple[int, str]] = []
+    lost: list[tuple[int, str]] = []
+    """The last runs, with their days."""
+    was: Literal["", "strength", "weakness"] = ""
+    """What it was last published as."""
+    flipped_on: int | None = None
+
+    def note_example(self, outcome: Outcome, day: int) -> None:
+        example = outcome.run_id or outcome.task_id
+        if outcome.success is not None and 0 < len(example) <= _MAX_EXAMPLE_LENGTH:
+            examples = self.won if outcome.success else self.lost
+            if not examples or day >= examples[-1][0]:
+                examples.append((day, example))
+                del examples[:-MAX_EXAMPLES]
+
+
+class Slices(Struct, omit_defaults=True):
+    by_key: dict[Key, Slice] = {}
+    first_day: int = 0
+    """Earlier ones have expired."""
+    instant: float | None = None
+    """The time of all outcomes while they share one, as in a file with no times; then −1."""
+
+    def add(self, outcome: Outcome, run: int, overflowed: Callable[[str], None]) -> list[Key]:
+        """Returns the slices that took it."""
+        day = day_of(outcome.time)
+        if day < self.first_day:
+            return []
+        if self.instant != outcome.time:
+            self.instant = outcome.time if self.instant is None else -1.0
+        taken = []
+        for key in keys_of(outcome):
+            slice_ = self.by_key.get(key)
+            if slice_ is None:
+                if not self._make_room(key, overflowed):
+                    continue
+                slice_ = self.by_key[key] = Slice(run, Counts())
+            counts = slice_.days.get(day)
+            if counts is None:
+                counts = slice_.days[day] = Counts()
+            counts.add(outcome)
+            slice_.total.add(outcome)
+            slice_.note_example(outcome, day)
+            taken.append(key)
+        return taken
+
+    def _make_room(self, key: Key, overflowed: Callable[[str], None]) -> bool:
+        cap = MAX_SLICES.get("within a domain" if key[2] else key[0])
+        if cap is None or len(self.by_key) < cap:
+            return True
+        alike = [k for k in self.by_key if (k[2] if key[2] else k[0] == key[0] and not k[2])]
+        if len(alike) < cap:
+            return True
+        overflowed("slices")
+        for other in alike:
+            if self.by_key[other].total.outcomes < _THIN:
+                del self.by_key[other]
+                return True
+        return False
+
+    def amend(self, before: Outcome, after: Outcome, run: int) -> list[Key]:
+        day, example, amended = day_of(before.time), before.run_id, []
+        for key in keys_of(before) if before.success != after.success else ():
+            slice_ = self.by_key.get(key)
+            if slice_ is None or run < slice_.first_run or day not in slice_.days:
+                continue
+            for counts in (slice_.total, slice_.days[day]):
+                counts.n += before.success is None
+                counts.successes += bool(after.success) - bool(before.success)
+            slice_.won, slice_.lost = (
+                [e for e in each if e[1] != example] for each in (slice_.won, slice_.lost)
+            )
+            slice_.note_example(after, day)
+            amended.append(key)
+        return amended
+
+    def since(self, first_day: int) -> "Slices":
+        """Without the earlier days. It shares what has not changed."""
+        kept = {}
+        for key, slice_ in self.by_key.items():
+            days = {day: counts for day, counts in slice_.days.items() if day >= first_day}
+            if len(days) == len(slice_.days):
+                kept[key] = slice_
+            elif days:
+                kept[key] = msgspec.structs.replace(slice_, days=days, total=Counts.summed(days.values()))
+        return Slices(kept, max(first_day, self.first_day), self.instant)
+
+    @property
+    def total(self) -> Counts:
+        return self.by_key[ALL].total if ALL in self.by_key else Counts()

@@ -1,0 +1,128 @@
+"""What one agent is good and bad at, with the thresholds applied exactly."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.measures import percent
+from trackrecord.processors.patterns import finding
+from trackrecord.processors.patterns.correlations import Correlations, Pairs
+from trackrecord.processors.patterns.library import Library, first_day, has_regression
+from trackrecord.processors.patterns.slices import ALL, DAY, Counts, Slices, day_of
+from trackrecord.processors.patterns.wording import tasks_of
+from trackrecord.processors.runs import Runs
+from trackrecord.processors.totals import Totals
+from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.patterns import Correlation, Pattern, Profile, Trend
+from trackrecord.schemas.times import format_time
+
+_MAX_RECOMMENDATIONS = 5
+
+
+@dataclass
+class Ability:
+    outcomes: int
+    span: tuple[float, float] | None
+    profile: Profile
+    patterns: list[Pattern]
+    correlations: list[Correlation]
+    trend: Trend | None
+
+    def figures(self) -> dict[str, Any]:
+        """Its part of the agent's report."""
+        start, end = map(format_time, self.span) if self.span else (None, None)
+        return {
+            "sample": {
+                "outcomes": self.outcomes,
+                "verdicts": self.profile.overall.frequency,
+                "from": start,
+                "to": end,
+            },
+            "trend": self.trend and self.trend.model_dump(),
+            "strength_patterns": [p.model_dump() for p in self.patterns if p.kind == "strength"],
+            "weakness_patterns": [p.model_dump() for p in self.patterns if p.kind == "weakness"],
+            "correlations": [correlation.model_dump() for correlation in self.correlations],
+            "insights": self._insights(),
+            "recommendations": self._recommendations(),
+        }
+
+    def _insights(self) -> list[str]:
+        if not self.profile.overall.frequency:
+            return ["It has no verdicts to learn from."]
+        insights = []
+        if (trend := self.trend) is not None and trend.direction != "steady":
+            insights.append(f"Its success rate is {_moving(trend)}.")
+        for kind, word in (("strength", "better"), ("weakness", "worse")):
+            best = next((p for p in self.patterns if p.kind == kind and p.distinctive), None)
+            if best is not None and best.other_work_rate is not None:
+                rates = f"{percent(best.success_rate)} against {percent(best.other_work_rate)}"
+                insights.append(
+                    f"It is clearly {word} at {tasks_of(best.conditions)} than at its other work: {rates}."
+                )
+        if not any(pattern.distinctive for pattern in self.patterns):
+            insights.append("No strength or weakness stands out from its other work by more than chance.")
+        for pattern in self.patterns:
+            tasks = tasks_of(pattern.conditions)
+            if "flipped" in pattern.review:
+                insights.append(f"Review: its {pattern.kind} at {tasks} was the opposite not long ago.")
+            if "contradicts_fleet" in pattern.review:
+                insights.append(
+                    f"Review: its {pattern.kind} at {tasks} is the opposite in most agents that have either."
+                )
+            if pattern.distinctive and pattern.trend is not None and pattern.trend.direction != "steady":
+                insights.append(f"At {tasks} it is {_moving(pattern.trend)}.")
+        return insights
+
+    def _recommendations(self) -> list[str]:
+        """What may be chance is left to the patterns' own list."""
+        sure = [pattern.recommendation for pattern in self.patterns if pattern.distinctive]
+        # Where all its work is one slice, there is no other work to stand out from.
+        sure += [p.recommendation for p in self.patterns if p.actionable and p.other_work_rate is None]
+        return (
+            sure[:_MAX_RECOMMENDATIONS]
+            + [each.recommendation for each in self.correlations if each.clear][:2]
+        )
+
+
+def _moving(trend: Trend) -> str:
+    return (
+        f"{trend.direction}: from {percent(trend.older_rate)} of {trend.older_outcomes:,} outcomes to "
+        f"{percent(trend.newer_rate)} of the {trend.newer_outcomes:,} since"
+    )
+
+
+def _trend(runs: list[Outcome]) -> Trend | None:
+    verdicts = [run.success for run in runs if run.success is not None]
+    halves = verdicts[: len(verdicts) // 2], verdicts[len(verdicts) // 2 :]
+    older, newer = (Counts(n=len(half), successes=sum(half)) for half in halves)
+    return finding.trend_between(older, newer)
+
+
+def profile(agent: Agent, now: float) -> Profile:
+    slices = agent[Library].slices.since(first_day(now, agent.rules.patterns))
+    return finding.profile(slices, regression=has_regression(agent))
+
+
+def ability(agent: Agent, now: float, last: int | None = None) -> Ability:
+    """Over the patterns' days; or over its `last` runs, however old, as far as they are kept."""
+    rules, runs = agent.rules.patterns, agent[Runs].by_time()
+    if last is None:
+        slices, pairs = agent[Library].slices.since(first_day(now, rules)), agent[Correlations].pairs
+        runs = [run for run in runs if day_of(run.time) >= slices.first_day]
+    else:
+        slices, pairs, runs = Slices(), Pairs(), runs[-last:]
+        for run in runs:
+            slices.add(run, 0, lambda what: None)
+            pairs.add(run, 0, 1, new=True)
+    span = (runs[0].time, runs[-1].time) if runs else None
+    if span is not None and len(runs) < slices.total.outcomes:
+        # Its first runs are no longer kept, so only their day is known.
+        span = max(min(slices.by_key[ALL].days) * DAY, agent[Totals].oldest or 0), span[1]
+    return Ability(
+        slices.total.outcomes,
+        span,
+        finding.profile(slices, regression=has_regression(agent)),
+        finding.patterns(slices, rules),
+        pairs.found(slices.first_day, rules),
+        _trend(runs),
+    )

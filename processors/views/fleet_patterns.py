@@ -1,0 +1,58 @@
+"""Patterns across agents: the most useful, the shared, the contradictions, and where data is thin."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any
+
+from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
+from trackrecord.processors.views.abilities import Ability
+from trackrecord.schemas.patterns import Pattern
+
+TOP = 10
+_OPPOSITE = {"strength": "weakness", "weakness": "strength"}
+
+
+def across_agents(abilities: Mapping[str, Ability]) -> dict[str, Any]:
+    """Also flags each pattern whose opposite at least two agents have, and more than share it."""
+    found = [(name, pattern) for name, ability in abilities.items() for pattern in ability.patterns]
+    holders: defaultdict[tuple[tuple[str, str | int], ...], dict[str, list[str]]]
+    holders = defaultdict(lambda: {"strength": [], "weakness": []})
+    for name, pattern in found:
+        holders[tuple(pattern.conditions.items())][pattern.kind].append(name)
+    for _, pattern in found:
+        by_kind = holders[tuple(pattern.conditions.items())]
+        if len(by_kind[_OPPOSITE[pattern.kind]]) > len(by_kind[pattern.kind]):
+            pattern.review.append("contradicts_fleet")
+    shared = [
+        {"kind": kind, "conditions": dict(conditions), "agents": names}
+        for conditions, by_kind in holders.items()
+        for kind, names in by_kind.items()
+        if len(names) > 1
+    ]
+    return {
+        "top": [{"agent": name, **p.model_dump()} for name, p in sorted(found, key=_most_useful)[:TOP]],
+        "shared": sorted(shared, key=lambda each: -len(each["agents"])),
+        "contradictions": [
+            {"conditions": dict(conditions), "strong": by_kind["strength"], "weak": by_kind["weakness"]}
+            for conditions, by_kind in holders.items()
+            if all(by_kind.values())
+        ],
+        "thin_data": _thin(abilities),
+    }
+
+
+def _most_useful(found: tuple[str, Pattern]) -> tuple[float, int]:
+    return -found[1].utility, -found[1].frequency
+
+
+def _thin(abilities: Mapping[str, Ability]) -> list[dict[str, Any]]:
+    """Agents, and the domains and task types of the others, with too few verdicts for a full score."""
+    thin: defaultdict[tuple[tuple[str, str | int], ...], dict[str, int]] = defaultdict(dict)
+    for name, ability in abilities.items():
+        profile = ability.profile
+        kinds = [s for s in profile.slices if list(s.conditions) in (["domain"], ["task_type"])]
+        for counts in [profile.overall] if profile.overall.frequency < FULL_WEIGHT_FROM else kinds:
+            if counts.frequency < FULL_WEIGHT_FROM:
+                thin[tuple(counts.conditions.items())][name] = counts.frequency
+    ordered = sorted(thin.items(), key=lambda item: (bool(item[0]), -len(item[1]), item[0]))
+    return [{"conditions": dict(conditions), "verdicts": verdicts} for conditions, verdicts in ordered]

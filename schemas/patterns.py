@@ -1,0 +1,99 @@
+"""What a `pattern_update` holds under `pattern`, for the kinds that come from task outcomes."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict
+
+Conditions = dict[str, str | int]
+"""Some of `domain`, `tag`, `task_type`, `previous_agent`, `hours`, `min_complexity` and `max_complexity`."""
+
+
+class Described(BaseModel):
+    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+
+
+class Trend(Described):
+    direction: Literal["improving", "declining", "steady"]
+    """`steady` unless the two halves differ beyond chance."""
+    older_rate: float
+    newer_rate: float
+    older_outcomes: int
+    newer_outcomes: int
+
+
+class Pattern(Described):
+    """A `strength` or a `weakness`: one slice of an agent's work."""
+
+    kind: Literal["strength", "weakness"]
+    """Which of the two."""
+    conditions: Conditions
+    """The slice: `domain`, `tag`, `task_type`, `previous_agent`, `hours` (UTC), or `min_complexity` and
+    `max_complexity`; or a domain with a tag or a complexity band."""
+    frequency: int
+    """The slice's outcomes that have a verdict."""
+    successes: int
+    """Of those."""
+    success_rate: float
+    """Their ratio."""
+    interval: list[float]
+    """The 95% interval of the rate's posterior, from a uniform prior."""
+    other_work_rate: float | None
+    """The success rate of all the agent's other work."""
+    confidence: float
+    """A score from 0.5 to 0.95, and no probability."""
+    transferability: float
+    """A score for how widely this sort of slice applies."""
+    utility: float
+    """The score that patterns are ranked by."""
+    actionable: bool
+    """All three scores are high enough to act on."""
+    distinctive: bool
+    """It differs from the agent's other work by more than chance gives among so many slices."""
+    trend: Trend | None
+    """The slice's newer days against its older ones."""
+    review: list[Literal["flipped", "contradicts_fleet"]]
+    """Why a person should look at it. Only a report can know `contradicts_fleet`."""
+    examples: list[str]
+    """Recent runs that bear it out."""
+    counter_examples: list[str]
+    """Recent runs that do not."""
+    recommendation: str
+    """One sentence."""
+
+
+class Correlation(Described):
+    """A `correlation`: two things that go together in an agent's runs. Neither need cause the other."""
+
+    measure: str
+    """`duration_s`, `tokens`, `cost_usd`, `complexity`, or `measures.NAME`."""
+    against: Literal["success", "quality"]
+    """The other."""
+    frequency: int
+    """Runs that have both."""
+    coefficient: float
+    """Pearson's r."""
+    interval: list[float]
+    """Its 95% interval."""
+    clear: bool
+    """It is of some size, and beyond chance among all the agent's correlations."""
+    recommendation: str
+    """One sentence."""
+
+
+class SliceCounts(Described):
+    conditions: Conditions
+    frequency: int
+    successes: int
+    mean_cost_usd: float | None
+    mean_duration_s: float | None
+
+
+class Profile(Described):
+    """A `profile`: all of an agent's slice counts, which is all that routing needs."""
+
+    overall: SliceCounts
+    """All its work: `frequency`, `successes`, `mean_cost_usd` and `mean_duration_s`."""
+    slices: list[SliceCounts]
+    """The same for each slice, with its `conditions`."""
+    regression: bool = False
+    """A regression is firing, so the counts may flatter the agent."""

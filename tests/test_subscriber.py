@@ -1,0 +1,97 @@
+"""The Python subscriber, on a real broker."""
+
+import asyncio
+import json
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+
+from deploy.local.processes import free_port
+from tests.deployment import Deployment, eventually
+from trackrecord.client import Subscriber, SubscriberError
+
+EXAMPLE = Path(__file__).parents[1] / "examples" / "route_tasks.py"
+
+
+def work(agent, domain, wins_in_ten, start, count=200):
+    return [
+        {"agent": agent, "domains": [domain], "success": n % 10 < wins_in_ten, "time": start + n}
+        for n in range(count)
+    ]
+
+
+def compact_eagerly(deployment):
+    eager = {"segment.ms": "100", "max.compaction.lag.ms": "100", "min.cleanable.dirty.ratio": "0.01"}
+    entries = [ConfigEntry(*item, incremental_operation=AlterConfigOpType.SET) for item in eager.items()]
+    admin = AdminClient({"bootstrap.servers": deployment.broker})
+    resource = ConfigResource("topic", deployment.topics.patterns, incremental_configs=entries)
+    admin.incremental_alter_configs([resource])[resource].result()
+
+
+def test_a_late_subscriber_holds_what_one_from_the_start_does(deployment, tmp_path):
+    now, seen = time.time() - 1_000, []
+    deployment.settings["checkpoint_interval"] = "1h"
+    worker = deployment.worker()
+    compact_eagerly(deployment)
+    with Subscriber(deployment.broker, deployment.prefix, on_update=seen.append) as early:
+        assert early.route("api") == []
+        old = work("a", "retired-work", 9, now - 40 * 86_400)
+        deployment.send(
+            old + work("a", "api", 9, now) + work("b", "api", 3, now) + work("gone", "api", 10, now)
+        )
+        deployment.run("agent", "forget", "--agent", "gone")
+        # With no checkpoint, the next worker publishes everything again.
+        worker.kill()
+        worker = deployment.worker()
+        deployment.send(work("b", "ui", 9, now + 300) + work("a", "ui", 5, now + 300))
+        worker.await_events(1_201)
+        worker.stop()
+
+        def compacted():
+            deployment.produce([None], deployment.topics.patterns)
+            return len(deployment.outputs(deployment.topics.patterns)) < len(seen)
+
+        eventually(compacted)
+        with Subscriber(deployment.broker, deployment.prefix) as late:
+            eventually(lambda: early.patterns() == late.patterns())
+            assert [p.conditions for p in late.strengths("a") if "domain" in p.conditions] == [
+                {"domain": "api"}
+            ]
+            assert [choice.agent for choice in late.route("api")] == ["a", "b"]
+            assert late.route("ui") == early.route("ui")
+            assert late.age < 60
+    kept = [update.id for update in seen if update.agent == "b"]
+    assert len(kept) == len(set(kept)) > 10
+
+    routed = json.loads(deployment.run("route", "--domain", "ui", "--json").stdout)["agents"]
+    assert [choice["agent"] for choice in routed] == ["b", "a"]
+    command = [sys.executable, EXAMPLE, deployment.broker, deployment.prefix, "api", "ui"]
+    lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    assert [line.split(",")[0] for line in lines] == ["api: a", "ui: b"]
+
+    deployment.run("state", "export", tmp_path / "state.gz")
+    with Deployment(deployment.broker, f"{deployment.prefix}-moved", tmp_path) as moved:
+        moved.run("state", "import", tmp_path / "state.gz")
+
+        async def library():
+            async with Subscriber(moved.broker, moved.prefix) as subscriber:
+                return subscriber.patterns()
+
+        assert asyncio.run(library()) == late.patterns()
+
+
+def test_it_says_why_it_cannot_load(broker, prefix):
+    with pytest.raises(SubscriberError, match="no such topic"):
+        Subscriber(broker, prefix, timeout=4).start()
+    address = f"127.0.0.1:{free_port()}"
+    with pytest.raises(SubscriberError, match=address):
+        Subscriber(address, timeout=0.5).start()
+
+
+def test_importing_it_loads_no_faust():
+    code = "import sys, trackrecord.client; sys.exit('faust' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
