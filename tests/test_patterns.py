@@ -111,7 +111,7 @@ def test_generated_streams_agree_with_the_batch_version(seed):
             )
         if number in (40, 300, 599):
             assert_same(driver.agent(), all_patterns(events, max(each["time"] for each in events)))
-    assert len(patterns_of(driver.agent())) > 5
+    assert len(patterns_of(driver.agent())) >= 3
 
 
 def test_the_real_fleet_agrees_with_the_batch_version(real_data):

@@ -13,7 +13,7 @@ from msgspec import Struct
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.patterns import Conditions
 
-DAY = 86_400
+DAY = 86_400.0
 Key = tuple[str, str, str]
 """The sort, its value, and the domain that it is confined to, if any."""
 ALL: Key = ("all", "", "")
