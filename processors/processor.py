@@ -42,6 +42,9 @@ class Processor(Struct, dict=True, omit_defaults=True):
     def on_call(self, agent: Agent, call: Call) -> None:
         """Every tool call."""
 
+    def on_waste(self, agent: Agent, run_id: str, sequence: str, tokens: float, estimated: bool) -> None:
+        """One tool call was wasted in a sequence. `estimated` if it reported no tokens, which may then be 0."""
+
     def on_verdict(self, agent: Agent, verdict: Verdict) -> None:
         """Every feedback event."""
 
