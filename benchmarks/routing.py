@@ -1,6 +1,7 @@
 """Routing on recorded runs: learn from half of the tasks, route the other half, and look up what happened.
 
-Each agent ran the same tasks, so the result of any choice is known. Only tasks that all agents ran are routed.
+Each agent ran the same tasks, so the result of any choice is known. Only tasks that all agents ran are
+routed.
 """
 
 import argparse
@@ -85,7 +86,8 @@ def main() -> None:
         )
     gaps = [100 * (split[HINDSIGHT][0] - split[ROUTED][0]) for split in splits]
     print(
-        f"\nRouting is {fmean(gaps):.2f} points short of hindsight (deviation between splits: {stdev(gaps):.2f})."
+        f"\nRouting is {fmean(gaps):.2f} points short of hindsight (deviation between "
+        f"splits: {stdev(gaps):.2f})."
     )
 
 

@@ -6,7 +6,9 @@ import threading
 from collections.abc import Iterable, Sequence
 from typing import get_args
 
+from trackrecord.processors.views.lesson_search import bearing_on, within
 from trackrecord.processors.views.routing import NO_RECORD, Choice, Task, route
+from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.outputs import PatternKind, PatternUpdate
 from trackrecord.schemas.patterns import Pattern, Profile
 
@@ -75,6 +77,11 @@ class Library:
     def _ranked(self, agent: str, kind: PatternKind) -> list[Pattern]:
         found = [Pattern.model_validate(update.pattern) for update in self.patterns(agent, kind)]
         return sorted(found, key=lambda pattern: (-pattern.utility, -pattern.frequency))
+
+    def lessons(self, task: str, agent: str | None = None, *, max_tokens: int = 800) -> list[Lesson]:
+        """Those that bear on a task, the best first, as many as `as_prompt` fits into `max_tokens`."""
+        known = [Lesson.model_validate(update.pattern) for update in self.patterns(agent, "lesson")]
+        return within(bearing_on(task, known), max_tokens)
 
     def profiles(self) -> dict[str, Profile]:
         """By agent."""

@@ -12,9 +12,11 @@ from trackrecord.cli.commands import COMMANDS
 from trackrecord.cli.main import command_parser
 from trackrecord.schemas.baseline_file import BaselineFile
 from trackrecord.schemas.events import EVENTS, Event
+from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate
 from trackrecord.schemas.patterns import Correlation, Pattern, Profile
 from trackrecord.schemas.rules import AgentRules, Rules, Threshold
+from trackrecord.schemas.sequences import Sequence
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.times import format_span
 from trackrecord.streams.catalogue import Metric
@@ -25,7 +27,13 @@ OUTPUTS: dict[str, type[BaseModel]] = {
     "pattern_update": PatternUpdate,
     "dead_letter": DeadLetter,
 }
-PATTERNS: dict[str, type[BaseModel]] = {"pattern": Pattern, "correlation": Correlation, "profile": Profile}
+PATTERNS: dict[str, type[BaseModel]] = {
+    "pattern": Pattern,
+    "correlation": Correlation,
+    "profile": Profile,
+    "sequence": Sequence,
+    "lesson": Lesson,
+}
 _NOTE = "<!-- Written by `make docs` from the code. -->"
 _KINDS = {"string": "text", "boolean": "true or false", "integer": "whole number", "object": "object"}
 

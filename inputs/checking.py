@@ -11,6 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import from_json
 
+from trackrecord.inputs.arguments import digest_of, digests_of
 from trackrecord.inputs.masking import mask
 from trackrecord.schemas.entries import (
     Call,
@@ -38,7 +39,6 @@ _DETAIL = frozenset(Detail.__struct_fields__)
 _SURROGATES = re.compile(
     rb"\\\\|\\ud[89ab][0-9a-f]{2}\\ud[c-f][0-9a-f]{2}|(\\ud[89a-f][0-9a-f]{2})", re.IGNORECASE
 )
-_canonical = json.JSONEncoder(sort_keys=True, separators=(",", ":")).encode
 
 
 class BadRecordError(Exception):
@@ -193,13 +193,8 @@ def _detail(event: TaskOutcome) -> Detail:
     )
 
 
-def _digest_of(value: object) -> bytes:
-    if value is None:
-        return b""
-    return digest(value if isinstance(value, str) else _canonical(value))
-
-
 def _call(event: ToolCall, time: float, event_id: bytes) -> Call:
+    args, arguments, hidden = digests_of(event.args)
     return Call(
         agent=event.agent,
         time=time,
@@ -208,8 +203,10 @@ def _call(event: ToolCall, time: float, event_id: bytes) -> Call:
         ok=event.ok,
         run_id=event.run_id or "",
         target=_text(event.target),
-        args=_digest_of(event.args),
-        result=_digest_of(event.result_digest or event.result),
+        args=args,
+        arguments=arguments,
+        hidden=hidden,
+        result=digest_of(event.result_digest or event.result),
         error=_text(event.error),
         tokens=event.tokens,
         duration_s=event.duration_s,

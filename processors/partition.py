@@ -133,7 +133,9 @@ class Partition:
         """The end of a replay: every agent's clock moves to the time of the newest event."""
         entry = Entry(Tick(), time)
         for agent in self._sleepers():
-            self._age(agent, max(time, agent.standing.newest or time), entry)
+            agent.age(max(time, agent.standing.newest or time))
+            agent.tell("on_end")
+            self._done(agent, entry)
         return self._collect()
 
     def _collect(self) -> Folded:
@@ -258,8 +260,9 @@ class Partition:
             agent.tell("on_verdict", event)
             return
         self._advance(agent, event.time, received)
-        if not agent.history:
+        if standing.retired and not agent.history:
             standing.retired = False
+            agent.tell("on_return")
         if isinstance(event, Call):
             agent.tell("on_call", event)
             return

@@ -13,6 +13,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from trackrecord.processors.agent import Agent
+    from trackrecord.processors.calls.trace import Trace
     from trackrecord.schemas.entries import Call, Order, Outcome, Summary, Verdict
     from trackrecord.schemas.outputs import Alert
 
@@ -42,8 +43,14 @@ class Processor(Struct, dict=True, omit_defaults=True):
     def on_call(self, agent: Agent, call: Call) -> None:
         """Every tool call."""
 
+    def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
+        """Every tool call that is in a run, once `trace` has taken it."""
+
+    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
+        """A run with calls takes no more."""
+
     def on_waste(self, agent: Agent, run_id: str, sequence: str, tokens: float, estimated: bool) -> None:
-        """One tool call was wasted in a sequence. `estimated` if it reported no tokens, which may then be 0."""
+        """A call was wasted in a sequence. `estimated` if it reported no tokens, which may then be 0."""
 
     def on_verdict(self, agent: Agent, verdict: Verdict) -> None:
         """Every feedback event."""
@@ -68,3 +75,9 @@ class Processor(Struct, dict=True, omit_defaults=True):
 
     def on_retire(self, agent: Agent) -> None:
         """The agent is retired. Its pages are resolved and its patterns retired right after."""
+
+    def on_return(self, agent: Agent) -> None:
+        """A retired agent is seen again."""
+
+    def on_end(self, agent: Agent) -> None:
+        """A replay has no more events."""

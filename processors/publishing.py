@@ -108,8 +108,16 @@ class Publisher:
     def firing(self) -> list[Alert]:
         return [Alert.model_validate_json(text) for text in self._state.firing.values()]
 
+    def pattern_id(self, kind: PatternKind, subject: str) -> str:
+        return derived_id(self._agent.key, kind, subject)
+
+    def live(self, kind: PatternKind, subject: str) -> dict[str, Any] | None:
+        """A pattern as it was last published, unless it has retired."""
+        known = self._state.patterns.get(self.pattern_id(kind, subject))
+        return None if known is None or known.retired_at is not None else known.pattern
+
     def pattern(self, kind: PatternKind, subject: str, pattern: dict[str, Any]) -> None:
-        pattern_id = derived_id(self._agent.key, kind, subject)
+        pattern_id = self.pattern_id(kind, subject)
         known = self._state.patterns.get(pattern_id)
         revision = (self._state.floor if known is None else known.revision) + 1
         self._state.patterns[pattern_id] = PublishedPattern(kind, revision, pattern)
@@ -117,7 +125,7 @@ class Publisher:
 
     def retire_pattern(self, kind: PatternKind, subject: str) -> None:
         """Nothing happens unless it is live."""
-        self._retire(derived_id(self._agent.key, kind, subject), self._agent.now)
+        self._retire(self.pattern_id(kind, subject), self._agent.now)
 
     def _retire(self, pattern_id: str, clock: float) -> None:
         patterns = self._state.patterns

@@ -1,8 +1,15 @@
 """Every processor, in the order in which each hook calls them. A new one is one more line here."""
 
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.budgets import Budgets
+from trackrecord.processors.calls.habits import Habits
+from trackrecord.processors.calls.loops import Loops
+from trackrecord.processors.calls.phases import Phases
+from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.distress import Distress
 from trackrecord.processors.incidents import Incidents
+from trackrecord.processors.lessons.breakthroughs import Breakthroughs
+from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.patterns.correlations import Correlations
 from trackrecord.processors.patterns.library import Library
 from trackrecord.processors.processor import Processor
@@ -33,6 +40,13 @@ AGENT_PROCESSORS: list[type[Processor]] = [
     Distress,
     Library,
     Correlations,
+    Traces,
+    Loops,
+    Budgets,
+    Phases,
+    Habits,
+    Curator,
+    Breakthroughs,
     # Last: it amends and settles what the others have just counted.
     Runs,
 ]

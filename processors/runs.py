@@ -69,10 +69,13 @@ class Runs(Processor):
     """Their share of the recent runs."""
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        # Feedback moves a run's measures from one side of their correlations to the other.
-        detail = (
-            Detail(measures=outcome.detail.measures) if outcome.detail and outcome.detail.measures else None
-        )
+        # A later verdict bears on the correlations of its measures, and on the lessons that it was given.
+        detail = outcome.detail
+        if detail is not None:
+            needed = detail.measures or detail.lessons_applied
+            detail = (
+                Detail(measures=detail.measures, lessons_applied=detail.lessons_applied) if needed else None
+            )
         run = Run(replace(outcome, agent="", id=b"", sent=None, detail=detail), agent.history)
         self.open.append(run)
         self.keys += digest(outcome.run_id) if outcome.run_id else _NO_KEY
@@ -176,6 +179,18 @@ class Runs(Processor):
                 after, success=success, quality=quality, duration_s=None, tokens=None, cost_usd=None
             )
             agent.tell("on_history" if run.history else "on_late", news)
+
+    def find(self, run_id: str) -> Outcome | None:
+        if (found := self.keys.rfind(digest(run_id))) < 0:
+            return None
+        block, within = divmod(found // DIGEST_BYTES, BLOCK)
+        if block < len(self.blocks):
+            return _opened(self.blocks[block])[within].outcome
+        return self.open[found // DIGEST_BYTES - len(self.blocks) * BLOCK].outcome
+
+    def last(self, count: int) -> list[tuple[int, Outcome]]:
+        """With their numbers, in the order in which they came."""
+        return [(number, run.outcome) for number, run in enumerate(self._all(), self.first)][-count:]
 
     def _all(self) -> list[Run]:
         return [run for block in self.blocks for run in _opened(block)] + self.open

@@ -26,6 +26,10 @@ class Seen(Struct, array_like=True, gc=False):
     published_at: float | None = None
 
 
+def among(count: int) -> str:
+    return f" (one of {count} since the last report)" if count > 1 else ""
+
+
 def _is_anomaly(value: float, earlier: list[float], mean: float, deviation: float, z: float) -> bool:
     margin = abs(value - mean) - z * deviation
     if abs(margin) > CLOSE * (value + mean):
@@ -76,30 +80,35 @@ class Signals(Processor):
     def _signal(
         self, agent: Agent, outcome: Outcome, kind: Kind, measure: Measure, n: int, mean: float, spread: float
     ) -> None:
-        seen = self.seen.get((kind, measure.name))
-        if seen is None:
-            seen = self.seen[kind, measure.name] = Seen()
-        seen.total += 1
-        seen.unpublished += 1
-        if seen.published_at is not None and agent.now < seen.published_at + agent.rules.signals.quiet:
+        if not (count := self.count(agent, kind, measure.name)):
             return
         value = getattr(outcome, measure.name)
         if kind == "anomaly" and spread > CLOSE * mean:
             how = f"{abs(value - mean) / spread:.1f} deviations {'above' if value > mean else 'below'}"
         else:
             how = f"{value / mean:.1f} times" if kind == "moving_average" and mean else "against"
-        others = f" (one of {seen.unpublished} since the last report)" if seen.unpublished > 1 else ""
         example = outcome.run_id or outcome.task_id
         agent.publish.signal(
             kind,
             measure.name,
             outcome.time,
             summary=f"{agent.name}: {measure.noun} was {measure.show(value)}, {how} the mean of "
-            f"{measure.show(mean)} over the {n} values before it{others}.",
+            f"{measure.show(mean)} over the {n} values before it{among(count)}.",
             value=value,
             expected=rounded(mean),
-            count=seen.unpublished,
+            count=count,
             examples=[example] if example else [],
             version=format_version(outcome.version) or None,
         )
-        seen.unpublished, seen.published_at = 0, agent.now
+
+    def count(self, agent: Agent, kind: str, metric: str) -> int:
+        """One more signal, of any processor. Returns how many to publish as one now; 0 in a quiet period."""
+        seen = self.seen.get((kind, metric))
+        if seen is None:
+            seen = self.seen[kind, metric] = Seen()
+        seen.total += 1
+        seen.unpublished += 1
+        if seen.published_at is not None and agent.now < seen.published_at + agent.rules.signals.quiet:
+            return 0
+        count, seen.unpublished, seen.published_at = seen.unpublished, 0, agent.now
+        return count

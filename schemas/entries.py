@@ -92,6 +92,9 @@ class Call(AgentEvent, kw_only=True, tag="call"):
     run_id: str = ""
     target: str = ""
     args: bytes = b""
+    """Empty if they are absent or hidden."""
+    arguments: dict[str, bytes] = {}
+    hidden: bool = False
     result: bytes = b""
     error: str = ""
     tokens: float | None = None

@@ -20,7 +20,9 @@ AlertKind = Literal[
     "fleet_incident",
 ]
 Severity = Literal["info", "warning", "critical"]
-Reason = Literal["recovered", "version_not_live", "work_not_seen", "accepted", "retired", "settings_changed"]
+Reason = Literal[
+    "recovered", "version_not_live", "work_not_seen", "accepted", "retired", "settings_changed", "run_ended"
+]
 PatternKind = Literal[
     "strength", "weakness", "streak", "sequence", "correlation", "lesson", "improvement", "profile"
 ]

@@ -5,8 +5,10 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import AfterValidator, Field, ValidationError, model_validator
 
+from trackrecord.schemas.call_rules import CallRules, LessonRules
+from trackrecord.schemas.section import Section
 from trackrecord.schemas.times import Span, span_seconds
 
 BEFORE_ALIAS = " (before its alias)"
@@ -56,10 +58,6 @@ def explain(error: ValidationError) -> str:
     cause = "no such setting" if first["type"] == "extra_forbidden" else first["msg"]
     place = ".".join(str(part) for part in first["loc"])
     return f"{place}: {cause.removeprefix('Value error, ')}".removeprefix(": ")
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True)
 
 
 class StreakRules(Section):
@@ -213,6 +211,8 @@ class AgentRules(Section):
     pages: PageRules = PageRules()
     baseline: BaselineRules = BaselineRules()
     patterns: PatternRules = PatternRules()
+    calls: CallRules = CallRules()
+    lessons: LessonRules = LessonRules()
     horizons: Horizons = Horizons()
 
     @model_validator(mode="after")

@@ -5,7 +5,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from trackrecord.schemas.rules import Rules, Section
+from trackrecord.schemas.rules import Rules
+from trackrecord.schemas.section import Section
 from trackrecord.schemas.times import Span
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")

@@ -8,7 +8,10 @@ from prometheus_client.registry import Collector
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.sequences import WASTEFUL
+from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.incidents import Incidents
+from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.measures import SUCCESS
 from trackrecord.processors.profiles import size
 from trackrecord.processors.reviews import Reviews
@@ -91,6 +94,14 @@ class Scrape(Collector):
         for (kind, severity), value in active.items():
             self._add(Metric.ALERT_ACTIVE, value, agent.name, kind, severity, extra=agent.rules.labels)
 
+    def _add_calls(self, name: str, traces: Traces) -> None:
+        self._add(Metric.UNPRODUCTIVE_CALLS, traces.unproductive, name)
+        self._add(Metric.EFFICIENCY_RATIO, traces.efficiency(), name)
+        for sequence, found in traces.found.items():
+            self._add(Metric.SEQUENCES, found.count, name, sequence)
+            if sequence in WASTEFUL:
+                self._add(Metric.WASTED_TOKENS, found.tokens or None, name, sequence)
+
     def add_agent(self, agent: Agent, now: float) -> None:
         if agent.standing.retired:
             return
@@ -120,6 +131,8 @@ class Scrape(Collector):
         if totals.tool_calls:
             add(Metric.TOOL_CALLS, totals.tool_calls, name)
             add(Metric.TOOL_ERRORS, totals.tool_errors, name)
+            self._add_calls(name, agent[Traces])
+        add(Metric.LESSONS, sum(not entry.retired for entry in agent[Curator].entries.values()) or None, name)
         for (kind, measure), seen in agent[Signals].seen.items():
             add(Metric.SIGNALS, seen.total, name, kind, measure)
         for what, count in agent.standing.overflow.items():

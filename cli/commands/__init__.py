@@ -8,6 +8,8 @@ COMMANDS = {
     "tail": "follow the alerts, the pattern updates or the dead letters",
     "report": "show each agent's record, strengths and weaknesses",
     "route": "rank the agents for a task",
+    "explain": "say why an agent is failing",
+    "lessons": "print the lessons that bear on a task, for a prompt",
     "gate": "judge a release: exit 0 pass, 1 fail, 3 inconclusive",
     "baseline": "promote, list, roll back, export and import baselines",
     "review": "list, approve and reject the reviews that regressions open",

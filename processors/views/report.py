@@ -4,6 +4,9 @@ from typing import Any
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.sequences import WASTEFUL
+from trackrecord.processors.calls.traces import Traces
+from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.measures import MEASURES
 from trackrecord.processors.regression import Regression
 from trackrecord.processors.runs import KINDS, Runs
@@ -15,6 +18,7 @@ from trackrecord.processors.traffic import Traffic
 from trackrecord.processors.views import watching
 from trackrecord.processors.views.abilities import ability
 from trackrecord.processors.views.baselines import baseline_figures, reviews
+from trackrecord.processors.views.explanation import sequences
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.fleet_patterns import across_agents
 from trackrecord.processors.views.rates import success_rate, window_figures
@@ -53,7 +57,7 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
 
 def agent_report(agent: Agent, now: float) -> dict[str, Any]:
     totals, streak, standing = agent[Totals], agent[Streak], agent.standing
-    tally, baseline = totals.tally, agent[Baselines].current
+    tally, baseline, traces = totals.tally, agent[Baselines].current, agent[Traces]
     notes = {
         page.alert_id: page.notes
         for watcher in (agent[Regression], agent[Shift])
@@ -87,6 +91,10 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         ],
         "reviews": [review for review in reviews(agent, now) if review["firing"]],
         "feedback": _feedback(agent),
+        "sequences": {name: traces.found[name].count if name in traces.found else 0 for name in WASTEFUL},
+        "sequence_patterns": [sequence.model_dump() for sequence in sequences(agent)],
+        "efficiency": traces.efficiency(),
+        "lessons": [lesson.model_dump() for lesson in agent[Curator].lessons(agent, now)],
         "overflow": dict(standing.overflow),
     }
 

@@ -1,0 +1,47 @@
+"""What each tool is for, and how many tokens a call of it should take."""
+
+import re
+from functools import lru_cache
+
+from trackrecord.schemas.call_rules import CallRules, Role
+
+_GLOBS = "glob ls listdir listdirectory listfiles findfiles filesearch findbyname"
+_NAMES: dict[Role, str] = {
+    "read": "read readfile readtextfile readmanyfiles view viewfile openfile cat "
+    "notebookread getfilecontents",
+    "search": f"{_GLOBS} grep ripgrep rg grepsearch searchfiles searchfilecontent searchcode codebasesearch",
+    "edit": "edit multiedit editfile notebookedit strreplace replace replaceinfile "
+    "searchreplace applypatch applydiff",
+    "write": "write writefile writetofile createfile savefile",
+    "shell": "bash shell sh powershell terminal exec execcommand executebash executecommand runcommand "
+    "runshellcommand runterminalcmd runinterminal runtests",
+    "delegate": "task agent subagent delegate newtask spawnagent dispatchagent",
+}
+_ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
+_LIMITS = {"read": 2_000, "edit": 800, "write": 3_000, "shell": 1_000, "search": 800, "delegate": 8_000}
+_GLOB_LIMIT = 500
+ADVICE = {
+    "read": "read a range",
+    "edit": "split it",
+    "write": "generate less",
+    "shell": "quieten it",
+    "search": "narrow it",
+    "delegate": "hand over less",
+    "other": "ask it for less",
+}
+
+
+@lru_cache(maxsize=1_024)
+def _bare(tool: str) -> str:
+    """`read_file`, `ReadFile` and `mcp__files__read_file` are one name."""
+    return re.sub(r"[^a-z]", "", re.split(r"__|[./:]", tool)[-1].lower())
+
+
+def role_of(tool: str, rules: CallRules) -> Role:
+    return rules.roles.get(tool) or _ROLES.get(_bare(tool), "other")
+
+
+def token_limit(tool: str, role: Role, rules: CallRules) -> float | None:
+    if limit := rules.token_limits.get(tool) or rules.token_limits.get(role):
+        return limit
+    return _GLOB_LIMIT if role == "search" and _bare(tool) in _GLOBS.split() else _LIMITS.get(role)

@@ -1,0 +1,169 @@
+"""Follows an agent's open runs, and counts what their calls come to.
+
+Runs interleave, may never end, and may get their outcome before their last calls. So a run stays open for a
+while after its outcome, and is given up once it has been quiet for long. A call with no `run_id` is in no
+run.
+"""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.calls.roles import role_of
+from trackrecord.processors.calls.sequences import PRODUCTIVE, WASTEFUL, Reading
+from trackrecord.processors.calls.trace import Step, Trace
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.runs import Runs
+from trackrecord.schemas.entries import Call, Outcome
+from trackrecord.schemas.sequences import Sequence
+
+MAX_TOOLS = 32
+MAX_EXAMPLES = 100
+_MAX_EXAMPLE_LENGTH = 200
+_SHAPES = {
+    "read_edit_test": "a read, an edit, then a shell call that passes",
+    "search_read_edit": "a search, a read, then an edit",
+    "read_delegate_edit": "a read, a delegation, then an edit",
+    "repeated_read": "a third read of the same target and range, with no edit of it between",
+    "build_before_edit": "two failed shell calls, then an edit",
+    "edit_test_loop": "an edit and a failed shell call, twice or more in a row",
+    "stuck_loop": "a cycle of calls that repeats with the same arguments and results",
+    "repeated_failure": "the same call fails with the same error a third time",
+}
+_ADVICE = {
+    "repeated_read": "Keep what was read in the context, and read a file again only after changing it.",
+    "build_before_edit": "After one failed command, read its error and edit before running it again.",
+    "edit_test_loop": "After the second failed test, read the test and the code under it "
+    "before editing again.",
+    "stuck_loop": "Stop a run, or tell it so, when a call returns what it returned twice before.",
+    "repeated_failure": "After an error, change the arguments that it names, or ask; the same call "
+    "fails the same way.",
+}
+
+
+class Found(Struct, array_like=True):
+    count: int = 0
+    tokens: float = 0.0
+    estimated: bool = False
+    runs: list[str] = []
+    """The last ones that had it."""
+
+    def described(self, name: str) -> Sequence:
+        return Sequence(
+            name=name,
+            effect="productive" if name in PRODUCTIVE else "wasteful",
+            description=_SHAPES[name],
+            frequency=self.count,
+            tokens=self.tokens or None,
+            estimated=self.estimated and bool(self.tokens),
+            examples=self.runs[:-6:-1],
+            recommendation=_ADVICE.get(name, "Keep to this order of work."),
+        )
+
+
+class Traces(Processor):
+    name: ClassVar[str] = "traces"
+
+    open: dict[str, Trace] = {}
+    """By run id; the one that has been quiet the longest is the first."""
+    found: dict[str, Found] = {}
+    calls: int = 0
+    judged: int = 0
+    """Calls that say whether they worked."""
+    unproductive: int = 0
+    without_run: int = 0
+
+    def efficiency(self) -> float | None:
+        return max(0.0, 1 - self.unproductive / self.calls) if self.judged else None
+
+    def on_call(self, agent: Agent, call: Call) -> None:
+        self.calls += 1
+        self.judged += call.ok is not None
+        if not call.run_id:
+            self.without_run += 1
+            self.unproductive += call.ok is False
+            return
+        rules = agent.rules.calls
+        trace = self.open.pop(call.run_id, None) or self._begin(agent, call.run_id)
+        self.open[call.run_id] = trace
+        trace.last, trace.history, trace.calls = agent.now, agent.history, trace.calls + 1
+        if call.tool not in trace.tools and len(trace.tools) < MAX_TOOLS:
+            trace.tools.append(call.tool)
+        reading = Reading(
+            trace, call, Step.of(call, role_of(call.tool, rules), trace.calls), rules.loop_repeats
+        )
+        trace.unproductive += reading.unproductive
+        self.unproductive += reading.unproductive
+        if reading.overflow:
+            agent.overflowed("remembered_calls", reading.overflow)
+        for name, tokens in reading.wasted:
+            amount = self._add_tokens(name, tokens, WASTEFUL[name])
+            agent.tell("on_waste", call.run_id, name, amount, tokens is None)
+        for name in reading.found:
+            self._count(agent, name, call.run_id, trace)
+        agent.tell("on_step", call, trace)
+        agent.wake(self._due(agent, trace))
+
+    def _begin(self, agent: Agent, run_id: str) -> Trace:
+        while len(self.open) >= agent.rules.calls.open_runs:
+            oldest = next((key for key, trace in self.open.items() if trace.ended), None)
+            if oldest is None:
+                agent.overflowed("open_runs")
+            self._close(agent, oldest or next(iter(self.open)))
+        outcome = agent[Runs].find(run_id)
+        return Trace(agent.now) if outcome is None else Trace(agent.now, True, outcome.success)
+
+    def _add_tokens(self, name: str, tokens: float | None, estimate: float) -> float:
+        found = self.found.setdefault(name, Found())
+        amount = estimate if tokens is None else tokens
+        found.tokens += amount
+        found.estimated |= tokens is None
+        return amount
+
+    def _count(self, agent: Agent, name: str, run_id: str, trace: Trace) -> None:
+        if name in PRODUCTIVE:
+            reported = [step.tokens for step in trace.steps[-3:] if step.tokens is not None]
+            self._add_tokens(name, sum(reported) if len(reported) == 3 else None, PRODUCTIVE[name])
+        found = self.found.setdefault(name, Found())
+        found.count += 1
+        if name not in trace.found:
+            trace.found.append(name)
+            if len(run_id) <= _MAX_EXAMPLE_LENGTH:
+                found.runs.append(run_id)
+                del found.runs[: -5 if name in PRODUCTIVE else -MAX_EXAMPLES]
+        # At 1, 2, 4, 8 and so on.
+        if found.count.bit_count() == 1 and not agent.standing.retired:
+            agent.publish.pattern("sequence", name, found.described(name).model_dump())
+
+    def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
+        if (trace := self.open.get(outcome.run_id)) is not None:
+            trace.last, trace.ended, trace.success = agent.now, True, outcome.success
+            agent.wake(self._due(agent, trace))
+
+    def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
+        if (trace := self.open.get(after.run_id)) is not None:
+            trace.success = after.success
+
+    @staticmethod
+    def _due(agent: Agent, trace: Trace) -> float:
+        return trace.last + (agent.rules.calls.linger if trace.ended else agent.rules.calls.abandon_after)
+
+    def on_time(self, agent: Agent) -> None:
+        for run_id, trace in list(self.open.items()):
+            if agent.now >= self._due(agent, trace):
+                self._close(agent, run_id)
+            else:
+                agent.wake(self._due(agent, trace))
+
+    on_rules = on_time
+
+    def on_end(self, agent: Agent) -> None:
+        for run_id in [run_id for run_id, trace in self.open.items() if trace.ended]:
+            self._close(agent, run_id)
+
+    def on_retire(self, agent: Agent) -> None:
+        self.open.clear()
+
+    def _close(self, agent: Agent, run_id: str) -> None:
+        agent.tell("on_closed", run_id, self.open.pop(run_id))
