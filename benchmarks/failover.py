@@ -27,6 +27,7 @@ from deploy.local.kafka import Cluster
 from deploy.local.processes import end
 from trackrecord.inputs import simulated
 from trackrecord.inputs.checking import check
+from trackrecord.inputs.simulated_agents import FLEET
 from trackrecord.processors.partition import Partition, Shared
 from trackrecord.schemas.entries import Entry, partition_of
 from trackrecord.schemas.settings import Settings
@@ -126,7 +127,7 @@ def main() -> int:
     parser.add_argument("--warm-up", type=float, default=660, help="seconds of load before the first kill")
     parser.add_argument("--kills", type=int, default=3)
     args = parser.parse_args()
-    copies, stop = args.agents // len(simulated.FLEET), threading.Event()
+    copies, stop = args.agents // len(FLEET), threading.Event()
     with tempfile.TemporaryDirectory(prefix="failover-") as folder, Cluster(Path(folder)) as cluster:
         given = {"broker": cluster.address, "prefix": "failover"}
         settings = Settings.model_validate(given)

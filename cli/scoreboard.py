@@ -28,8 +28,14 @@ class PastPages:
         if output.state == "firing":
             self._firing[output.alert_id] = output
         else:
-            self.last.append((self._firing.pop(output.alert_id), output))
             self.count += 1
+            if output.kind == "tool_loop":
+                # Each agent's last loop stands for its others, which would crowd out the rarer pages.
+                others = [
+                    each for each in self.last if (each[0].agent, each[0].kind) != (output.agent, output.kind)
+                ]
+                self.last = deque(others, _MAX_PAST_PAGES)
+            self.last.append((self._firing.pop(output.alert_id), output))
 
 
 def minute(time: str) -> str:

@@ -29,7 +29,14 @@ RULES = {
     ],
     "agents": {"judged*": {"verdict_wait": 120, "labels": {"team": "search"}}},
 }
-SLOW_TO_FILL = {"reviews.MAX_CLOSED": 3, "runs.MAX_EARLY_RUNS": 20}
+SLOW_TO_FILL = {
+    "reviews.MAX_CLOSED": 3,
+    "runs.MAX_EARLY_RUNS": 20,
+    "lessons.curator.MAX_CANDIDATES": 20,
+    "lessons.entry.MAX_RUNS": 10,
+    "calls.habits.MAX_SEQUENCES": 50,
+    "lessons.breakthroughs.MAX_TASKS": 10,
+}
 """Caps that the check on growth lowers, because three rounds of `churn` would not reach them."""
 FEEDBACK = ["rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"]
 
@@ -115,6 +122,35 @@ class Ledger:
         elif untidy < 0.2:
             self.feedback(agent, run_id, rate)
 
+    def worked(self, agent, number, lessons=()):
+        """A run with many calls, whose outcome may come before its last ones."""
+        rng, run_id = self.rng, f"worked-{number}"
+        script = ["Grep", "Read", "Edit", "Bash", "Read", "Read", "Read"] + ["Bash!"] * rng.choice([0, 1, 4])
+        script += ["Edit", "Bash!", "Edit", "Bash"] if number % 2 else ["Lint"]
+        outcome_at = len(script) - rng.choice([0, 0, 2])
+        for place, tool in enumerate([*script, None]):
+            if place == outcome_at and number % 11:
+                task = {
+                    "task_id": f"hard-{number // 2 % 5}",
+                    "lessons_applied": list(lessons),
+                    "domains": ["ops"],
+                }
+                self.event(agent, run_id=run_id, success=number % 2 == 0 and number > 30, **task)
+            if tool is not None:
+                result = (
+                    {"ok": False, "error": "bash: tox: command not found"} if "!" in tool else {"ok": True}
+                )
+                call = {
+                    "tool": tool.rstrip("!"),
+                    "target": "x.py",
+                    "args": {"n": tool},
+                    "tokens": 900,
+                    **result,
+                }
+                self.event(
+                    agent, type="tool_call", run_id=run_id, plugin="p", phase=f"step {place // 4}", **call
+                )
+
     def runs_of(self, agents, count, **fields):
         for _ in range(count):
             for agent in agents:
@@ -148,6 +184,12 @@ def rich_ledger(seed=1):
     verdicts = {"n": 100, "total": 90, "squares": 90, "bins": {"0": 10, "1": 90}}
     work = [{"domains": [], "task_type": None, "measures": {"success": verdicts}}]
     ledger.command("newcomer", "import_baseline", baseline={"version": None, "work": work})
+    for number in range(20, 48):
+        known = ledger.partition.agents.get("builder")
+        lessons = [u.pattern_id for u in known.publish.library() if u.kind == "lesson"] if known else []
+        ledger.worked("builder", number, lessons[:1] if number % 3 else ())
+    ledger.command("builder", "retire_agent")
+    ledger.worked("builder", 49)
     ledger.command("w2", "retire_agent")
     ledger.command("w3", "forget_agent")
     ledger.idle(2 * DAY)
@@ -168,6 +210,18 @@ def churn(ledger, round_):
             "judged, new work", **({"domains": [new], "task_type": new} if number % 3 else {}), **level
         )
         ledger.event("new versions", type="tool_call", run_id=new, tool=new, ok=False, target=new, error=new)
+        step = {
+            "type": "tool_call",
+            "run_id": new,
+            "plugin": new,
+            "phase": new,
+            "tokens": 5,
+            "args": {new: 1},
+        }
+        ledger.event("new versions", **step, tool="Read", ok=True)
+        ledger.event(
+            "new versions", run_id=new, task_id=new, domains=[new], status="exception", error=f"no {new}"
+        )
         for kind in FEEDBACK[:2]:
             ledger.event("new versions", type="feedback", run_id=kind + new, kind=kind, success=False)
         if number in (50, 60, 70):

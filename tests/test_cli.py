@@ -12,7 +12,7 @@ from tests.deployment import TRACKRECORD, clean_environment, trackrecord, write_
 from trackrecord.cli.commands import COMMANDS
 from trackrecord.cli.main import command_parser, main
 from trackrecord.cli.settings import load_settings
-from trackrecord.inputs import simulated
+from trackrecord.inputs.simulated_agents import FLEET
 
 GOOD = {"agent": "a", "success": True}
 
@@ -47,10 +47,10 @@ def test_the_demo_catches_what_is_planted_and_nothing_else(run, tmp_path):
     pages = [
         (o["agent"], o["kind"], o["state"]) for o in outputs if o.get("severity") in ("warning", "critical")
     ]
-    planted = [
-        (a.name, a.change.alert_kind, "firing") for a in simulated.FLEET if a.change and a.change.alert_kind
-    ]
-    assert sorted(pages) == sorted(planted)
+    planted = [(a.name, a.change.alert_kind, "firing") for a in FLEET if a.change and a.change.alert_kind]
+    loops = [("release-helper", "tool_loop", state) for state in ("firing", "resolved") * 3][1:]
+    assert sorted(pages) == sorted(planted + loops)
+    assert "learned as a lesson" in out
 
 
 def test_the_demo_says_so_when_it_misses(run):

@@ -63,7 +63,7 @@ def straight():
 
 def test_the_stream_is_rich_and_no_processor_fails_on_it(straight):
     alerts = [output for output in straight.outputs if isinstance(output, Alert)]
-    for kind in ("regression", "shift", "threshold", "fleet_incident"):
+    for kind in ("regression", "shift", "threshold", "fleet_incident", "tool_loop"):
         assert {alert.state for alert in alerts if alert.kind == kind} == {"firing", "resolved"}, kind
     assert {alert.reason for alert in alerts} >= {"recovered", "version_not_live", "accepted"}
     assert {o.change for o in straight.outputs if isinstance(o, PatternUpdate)} == {

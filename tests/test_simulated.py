@@ -6,7 +6,8 @@ from statistics import fmean, median
 
 import pytest
 
-from trackrecord.inputs.simulated import FAULT_ROUND, FLEET, ROUNDS, events
+from trackrecord.inputs.simulated import FAULT_ROUND, ROUNDS, events
+from trackrecord.inputs.simulated_agents import FLEET
 
 
 @pytest.fixture(scope="module")
@@ -28,9 +29,9 @@ def story(stream):
     return [{name: event[name] for name in event.keys() - {"id", "run_id", "time"}} for event in stream]
 
 
-def test_each_round_gives_one_outcome_for_each_of_eight_agents():
+def test_each_round_gives_one_outcome_for_each_of_ten_agents():
     outcomes = [event for event in events(1, 0, 1, ROUNDS) if event["type"] == "task_outcome"]
-    assert len({(event["agent"], int(event["time"])) for event in outcomes}) == len(outcomes) == 8 * 1500
+    assert len({(event["agent"], int(event["time"])) for event in outcomes}) == len(outcomes) == 10 * 1500
 
 
 def test_times_rise_and_ids_are_unique(stream):
@@ -60,20 +61,21 @@ def test_the_first_five_agents_promote_their_first_version(stream):
     }
 
 
-def test_two_agents_make_two_to_four_tool_calls_before_each_outcome(stream):
+def test_four_agents_make_tool_calls_before_each_outcome(stream):
     calls, counts = Counter(), {}
     for event in stream:
         if event["type"] == "tool_call":
             calls[event["run_id"]] += 1
         elif event["type"] == "task_outcome":
             counts.setdefault(event["agent"], set()).add(calls[event["run_id"]])
-    assert sorted(map(sorted, counts.values())) == [[0]] * 6 + [[2, 3, 4]] * 2
+    assert sorted(map(sorted, counts.values())) == [[0]] * 6 + [[1, 2], [1, 6]] + [[2, 3, 4]] * 2
 
 
-def test_two_changes_are_faults_and_two_are_harmless():
+def test_three_changes_are_faults_and_two_are_harmless():
     assert {agent.name: agent.change.alert_kind for agent in FLEET if agent.change} == {
         "support-resolver": "regression",
         "invoice-extractor": "shift",
+        "release-helper": "tool_loop",
         "code-reviewer": None,
         "sql-analyst": None,
     }

@@ -13,6 +13,8 @@ from trackrecord.cli.terminal import Progress, heading, paragraph, warn
 from trackrecord.inputs import simulated
 from trackrecord.inputs.checking import check
 from trackrecord.inputs.sending import Record
+from trackrecord.inputs.simulated_agents import FLEET
+from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import Entry
 from trackrecord.schemas.outputs import Alert, Output
@@ -55,6 +57,7 @@ def run(args: argparse.Namespace) -> None:
 
 def _replay(args: argparse.Namespace, settings: Settings) -> None:
     pages: list[Alert] = []
+    fleets: list[Fleet] = []
     end = START + simulated.ROUNDS * SECONDS_A_ROUND
 
     def entries() -> Iterator[Entry]:
@@ -71,23 +74,24 @@ def _replay(args: argparse.Namespace, settings: Settings) -> None:
                 pages.append(output)
             on_output(output)
 
-        return replay(entries(), settings, end, take)
+        fleets.append(replay(entries(), settings, end, take))
+        return fleets[0]
 
     for_a_person = not args.json and args.events != "-"
     if for_a_person:
         print(
-            f"A simulated fleet: {len(simulated.FLEET)} agents, {simulated.ROUNDS:,} tasks each.\n",
+            f"A simulated fleet: {len(FLEET)} agents, {simulated.ROUNDS:,} tasks each.\n",
             flush=True,
         )
     run_and_show(args, simulate)
     if for_a_person:
-        _compare(pages)
+        _compare(pages, fleets[0])
 
 
-def _compare(pages: list[Alert]) -> None:
-    heading(f"What was planted after task {simulated.FAULT_ROUND:,}, and what came of it")
+def _compare(pages: list[Alert], fleet: Fleet) -> None:
+    heading(f"What was planted (changes begin after task {simulated.FAULT_ROUND:,}), and what came of it")
     untouched = []
-    for agent in simulated.FLEET:
+    for agent in FLEET:
         own, change = [page for page in pages if page.agent == agent.name], agent.change
         if change is not None and change.alert_kind is not None:
             catches = [
@@ -101,6 +105,14 @@ def _compare(pages: list[Alert]) -> None:
             own = [page for page in own if page not in catches]
         elif change is not None and not own:
             paragraph(f"{agent.name}: {change.description}: no page, rightly.")
+        elif agent.mistake is not None:
+            record = fleet.agent(agent.name)
+            lessons = record[Curator].lessons(record, fleet.now) if record else []
+            lesson = next((each for each in lessons if each.category == agent.mistake.category), None)
+            result = (
+                f"learned as a lesson: {lesson.what_happened} {lesson.prevention[0]}" if lesson else "MISSED."
+            )
+            paragraph(f"{agent.name}: {agent.mistake.description}: {result}")
         elif not own:
             untouched.append(agent.name)
         for page in own:

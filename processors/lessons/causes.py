@@ -11,6 +11,11 @@ from trackrecord.schemas.lessons import FailureClass
 _NAME = r"['\"`\u2018]?(?P<name>[\w@./-]{1,60})"
 
 
+def _status(codes: str) -> str:
+    """Not any such number, which may be an order's or a line's."""
+    return rf"(?:^|(?:http|status|code|error|returned)\W{{0,3}})(?:{codes})\b"
+
+
 @dataclass(frozen=True)
 class Cause:
     category: str
@@ -35,7 +40,7 @@ UNKNOWN = Cause(
 )
 TIMEOUT = Cause(
     "timeout",
-    (r"timed? ?out", r"deadline.?exceeded", r"\b(408|504)\b"),
+    (r"timed? ?out", r"deadline.?exceeded", _status("408|504")),
     "The work took longer than its time limit.",
     (
         "Give {tool} less to do at once: fewer files, tests or rows.",
@@ -78,7 +83,7 @@ CAUSES = (
     ),
     Cause(
         "rate_limit",
-        (r"rate.?limit", r"too many requests", r"\b(429|529)\b", r"quota", r"overloaded", r"throttl"),
+        (r"rate.?limit", r"too many requests", _status("429|529"), r"quota", r"overloaded", r"throttl"),
         "The service got more requests than it takes from this client.",
         (
             "Wait as long as the answer says, or twice as long each time, before using {tool} again.",
@@ -159,7 +164,8 @@ CAUSES = (
         "permission",
         (
             r"permission ?(denied|error)|eacces|eperm|not permitted|access (is )?denied|read-only file",
-            r"forbidden|unauthori[sz]ed|authentication|\b40[13]\b",
+            r"forbidden|unauthori[sz]ed|authentication",
+            _status("401|403"),
         ),
         "The agent's user or credentials are not allowed to do this.",
         (
@@ -221,7 +227,8 @@ CAUSES = (
         (
             r"connection (refused|reset|error|closed)|econn|(service|temporarily) unavailable|bad "
             r"gateway|internal server error",
-            r"(http|status|code|returned)\W{0,3}50[023]\b|could not resolve|name resolution",
+            _status("500|502|503"),
+            r"could not resolve|name resolution",
         ),
         "The service behind the call was down or could not be reached; the request was not at fault.",
         (
@@ -252,7 +259,8 @@ CAUSES = (
             rf"(?:missing|unexpected|unknown|unrecognized|invalid)[\w ]{{0,30}}(?:argument|parameter|"
             rf"option|field)s?:? ['\"`]{_NAME}",
             r"validation ?(error|failed)|invalid (arg|param|input|value|option|type|request|json|"
-            r"format)|bad request|\b422\b",
+            r"format)|bad request",
+            _status("400|422"),
             r"(missing|unexpected|unknown|unrecognized)[\w ]{0,30}(argument|parameter|option|"
             r"field)|is required|must be",
         ),
@@ -278,7 +286,10 @@ CAUSES = (
     ),
     Cause(
         "not_found",
-        (r"not found|does not exist|no such|not available|unavailable|\b404\b",),
+        (
+            r"not found|does not exist|no such|not available|unavailable",
+            _status("404"),
+        ),
         "What was given to {tool} does not exist, or no longer does.",
         (
             "Give {tool} only ids and values that a lookup in this run has returned for this very case.",
