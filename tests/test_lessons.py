@@ -127,12 +127,7 @@ def test_it_says_what_fixed_it_and_where_it_applies_even_if_the_outcome_came_fir
     driver = Driver()
     driver.send(run_id="r", success=True, domains=["billing"], task_type="refund")
     fail(driver, "amount must be in cents", "refund", "r", args={"order": 7, "amount": 1.5})
-    driver.send(**call("lookup", None), run_id="r")
-    driver.send(**call("refund", None, args={"amount": 150, "order": 7}), run_id="another")
-    assert driver.agent()["lessons"][0]["fix"] is None
-    driver = Driver()
-    driver.send(run_id="r", success=True, domains=["billing"], task_type="refund")
-    fail(driver, "amount must be in cents", "refund", "r", args={"order": 7, "amount": 1.5})
+    driver.send(**call("refund", None, args={"amount": 1.5, "order": 8}), run_id="another")
     driver.send(**call("lookup", None), run_id="r")
     driver.send(**call("refund", None, args={"amount": 150, "order": 7}), run_id="r")
     [lesson] = driver.agent()["lessons"]

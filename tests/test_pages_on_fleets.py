@@ -31,12 +31,13 @@ def test_agents_that_did_not_get_worse_do_not_page(real_data, name):
     assert pages_of(real_data / name) == []
 
 
-def test_the_simulated_fleet_pages_its_two_planted_faults_and_nothing_else():
+def test_the_simulated_fleet_pages_its_planted_faults_and_nothing_else():
     driver = Driver()
     for event in events(1, START, 60, ROUNDS):
         driver.send(**event)
     assert sorted((page.agent, page.kind, page.metric, page.domain or "") for page in driver.pages()) == [
         ("invoice-extractor", "shift", "duration_s", ""),
+        *[("release-helper", "tool_loop", "repeats", "")] * 6,
         ("support-resolver", "regression", "success_rate", "billing"),
     ]
     assert all(page.outcomes_seen > FAULT_ROUND for page in driver.pages())
