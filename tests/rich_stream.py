@@ -35,6 +35,7 @@ SLOW_TO_FILL = {
     "lessons.curator.MAX_CANDIDATES": 20,
     "lessons.entry.MAX_RUNS": 10,
     "calls.habits.MAX_SEQUENCES": 50,
+    "calls.habits.MAX_AWAITING": 5,
     "lessons.breakthroughs.MAX_TASKS": 10,
 }
 """Caps that the check on growth lowers, because three rounds of `churn` would not reach them."""
@@ -194,6 +195,9 @@ def rich_ledger(seed=1):
     ledger.command("w3", "forget_agent")
     ledger.idle(2 * DAY)
     ledger.runs_of(["coder", "judged", "newcomer", "w2", "w3"], 25, rate=0.3)
+    ledger.worked("builder", 51)
+    for _ in range(3):
+        ledger.event("builder", type="tool_call", run_id="stuck", tool="poll", ok=True, args={}, result="no")
     return ledger.records
 
 
@@ -205,7 +209,7 @@ def churn(ledger, round_):
         new = "".join("abcdefghij"[int(digit)] for digit in f"{round_:02}{number:03}")
         level = {"rate": 0.1, "slow": 4} if number % 100 >= 75 else {}
         names = {"error": f"no {new}", "task_id": new, "tags": [new], "measures": {new: 1, "cache_hit": 1}}
-        ledger.run("new versions", model_version=new[:-1], **names, **level)
+        ledger.run("new versions", run_id=new, model_version=new[:-1], **names, **level)
         ledger.run(
             "judged, new work", **({"domains": [new], "task_type": new} if number % 3 else {}), **level
         )
@@ -219,9 +223,6 @@ def churn(ledger, round_):
             "args": {new: 1},
         }
         ledger.event("new versions", **step, tool="Read", ok=True)
-        ledger.event(
-            "new versions", run_id=new, task_id=new, domains=[new], status="exception", error=f"no {new}"
-        )
         for kind in FEEDBACK[:2]:
             ledger.event("new versions", type="feedback", run_id=kind + new, kind=kind, success=False)
         if number in (50, 60, 70):
