@@ -6,6 +6,7 @@ from collections import Counter
 from dataclasses import dataclass
 from statistics import median
 
+from benchmarks.alerts.trial import PAGE_PROCESSORS
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.partition import Partition
 from trackrecord.processors.views.gate import gate
@@ -49,7 +50,7 @@ class Trial:
     def __init__(self, release: Release, seed: str) -> None:
         self._release = release
         self._random = random.Random(seed)
-        self._partition = Partition()
+        self._partition = Partition(processors=PAGE_PROCESSORS)
         self._time = 0.0
         # Paired tasks differ in difficulty, which is what makes pairing matter.
         self._ease = [self._random.choice((-0.8, 0.8)) for _ in range(release.outcomes)]

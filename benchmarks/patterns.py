@@ -18,11 +18,11 @@ THRESHOLDS = {"domain": (0.8, 0.4), "complexity": (0.85, 0.4), "task_type": (0.8
 
 def distinctive_by_chance(rate: float, seed: int) -> list[tuple[bool, bool]]:
     """At each look: whether an agent equally good at everything has one in its report, and on the topic."""
-    generator, partition, looks = random.Random(f"{rate} {seed}"), Partition(), []
+    generator, partition, looks = random.Random(f"{rate} {seed}"), Partition(processors=[Library]), []
     for number in range(1, LOOKS[-1] + 1):
         outcome = Outcome(
             agent="a",
-            time=START + 600 * number,
+            time=START + 120 * number,
             success=generator.random() < rate,
             work=(f"type-{generator.randrange(4)}", f"domain-{generator.randrange(5)}"),
             tags=(f"tag-{generator.randrange(6)}",),
@@ -40,7 +40,7 @@ def distinctive_by_chance(rate: float, seed: int) -> list[tuple[bool, bool]]:
 
 def updates_at_a_threshold(sort: str, rate: float, seed: int, outcomes: int = 1_000) -> int:
     """Of the one pattern whose true rate is exactly at its threshold. Half the agent's work is elsewhere."""
-    generator, partition = random.Random(f"{sort} {rate} {seed}"), Partition()
+    generator, partition = random.Random(f"{sort} {rate} {seed}"), Partition(processors=[Library])
     updates: Counter[str] = Counter()
     for number in range(2 * outcomes):
         outcome = Outcome(agent="a", time=START + 60 * number, success=generator.random() < 0.6)
@@ -59,7 +59,7 @@ def updates_at_a_threshold(sort: str, rate: float, seed: int, outcomes: int = 1_
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--agents", type=int, default=400)
+    parser.add_argument("--agents", type=int, default=200)
     agents = range(parser.parse_args().agents)
     print("| True rate | In the report | On the topic |\n| --: | --: | --: |")
     for rate in (0.4, 0.6, 0.8, 0.95):
@@ -69,7 +69,7 @@ def main() -> None:
     print("\n| Slice and true rate | Mean updates | Most |\n| --- | --: | --: |")
     for sort, rates in THRESHOLDS.items():
         for rate in rates:
-            updates = [updates_at_a_threshold(sort, rate, seed) for seed in agents[: len(agents) // 4]]
+            updates = [updates_at_a_threshold(sort, rate, seed) for seed in agents[: len(agents) // 2]]
             print(f"| `{sort}` at {rate:.0%} | {fmean(updates):.1f} | {max(updates)} |", flush=True)
 
 

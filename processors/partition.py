@@ -4,7 +4,7 @@ It depends on nothing but its entries, so the same ledger gives the same state a
 process and at any batch size. An entry at or below its source's high-water mark is a repeat, and is dropped.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from trackrecord.processors.agent import Agent, Effects
 from trackrecord.processors.dead_letters import dead_letter
+from trackrecord.processors.processor import Processor
 from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS
 from trackrecord.schemas.entries import (
     FLEET_KEY,
@@ -87,7 +88,10 @@ def _read_rules(json: str) -> Rules:
 
 
 class Partition:
-    def __init__(self, shared: Shared | None = None) -> None:
+    def __init__(
+        self, shared: Shared | None = None, processors: Sequence[type[Processor]] = AGENT_PROCESSORS
+    ) -> None:
+        self._processors = processors
         self.shared = shared or Shared()
         self.rules = _read_rules(self.shared.rules or "{}")
         self.agents: dict[str, Agent] = {}
@@ -104,7 +108,7 @@ class Partition:
         return partition
 
     def load(self, key: str, stored: bytes | None) -> Agent:
-        kinds = FLEET_PROCESSORS if key == FLEET_KEY else AGENT_PROCESSORS
+        kinds = FLEET_PROCESSORS if key == FLEET_KEY else self._processors
         agent = self.agents[key] = Agent(key, *self._name_and_rules(key), self._effects, kinds, stored)
         return agent
 

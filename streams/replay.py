@@ -1,11 +1,13 @@
 """The fold with no broker: the same checks, partitions and processors as a worker's."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 import msgspec
 
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.processors.partition import Folded, Partition, Shared
+from trackrecord.processors.processor import Processor
+from trackrecord.processors.registry import AGENT_PROCESSORS
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import (
     FLEET_KEY,
@@ -24,11 +26,16 @@ _decode = msgspec.msgpack.Decoder(InputEvent | Refusal).decode
 
 
 class Replay:
-    def __init__(self, settings: Settings, on_output: Callable[[Output], None] = lambda output: None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        on_output: Callable[[Output], None] = lambda output: None,
+        processors: Sequence[type[Processor]] = AGENT_PROCESSORS,
+    ) -> None:
         self._settings = settings
         self._on_output = on_output
         rules = settings.as_json()
-        self._partitions = [Partition(Shared(rules=rules)) for _ in range(settings.partitions)]
+        self._partitions = [Partition(Shared(rules=rules), processors) for _ in range(settings.partitions)]
         self._newest: float | None = None
 
     def take(self, entry: Entry) -> None:

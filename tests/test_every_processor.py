@@ -11,6 +11,7 @@ from statistics import median
 
 import pytest
 
+from benchmarks.alerts.trial import PAGE_PROCESSORS
 from tests.live_driver import checkpoint, restored
 from tests.rich_stream import (
     SLOW_TO_FILL,
@@ -79,6 +80,14 @@ def test_the_stream_is_rich_and_no_processor_fails_on_it(straight):
 def test_the_stream_gives_it_work(straight, kind):
     assert any(not state.endswith(f": {kind()!r}") for state in straight.state[kind.name])
     assert PARTS.count(kind.name) == 1
+
+
+def test_the_benchmarks_processors_give_the_same_pages_as_all(straight):
+    def pages(outputs):
+        return [o for o in outputs if isinstance(o, Alert) and o.kind in ("regression", "shift")]
+
+    entries = [entry for record in rich_ledger() for entry in unpack(record)]
+    assert pages(Partition(processors=PAGE_PROCESSORS).fold(entries).outputs) == pages(straight.outputs)
 
 
 def test_no_id_is_used_twice(straight):

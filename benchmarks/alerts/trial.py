@@ -1,8 +1,9 @@
-"""Simulated outcomes through the fold that a worker runs, with every processor."""
+"""Simulated outcomes through the fold that a worker runs, with the processors that the pages read."""
 
 from itertools import islice
 
 from benchmarks.alerts.behaviour import START, Behaviour, Stream
+from trackrecord.processors.registry import AGENT_PROCESSORS
 from trackrecord.schemas.entries import Entry, Order, Outcome
 from trackrecord.schemas.outputs import Alert, DeadLetter, Output
 from trackrecord.schemas.settings import Settings
@@ -12,6 +13,12 @@ BASELINE = 1_000
 _RECEIVED = START + 100 * 365 * 86_400
 """Late enough that no outcome lies in the future."""
 _DEFAULTS = Settings()
+PAGE_PROCESSORS = [
+    kind
+    for kind in AGENT_PROCESSORS
+    if kind.name in ("traffic", "versions", "baselines", "regression", "shift", "reviews", "distress", "runs")
+]
+"""The others take most of the time, and change no page: a test holds that."""
 
 
 class Trial:
@@ -19,7 +26,7 @@ class Trial:
         self.stream = Stream(seed)
         self.fired: list[Alert] = []
         self.resolved: list[Alert] = []
-        self._replay = Replay(settings, self._note)
+        self._replay = Replay(settings, self._note, PAGE_PROCESSORS)
 
     @classmethod
     def promoted(
