@@ -12,6 +12,8 @@ from trackrecord.cli.commands import COMMANDS
 from trackrecord.cli.main import command_parser
 from trackrecord.schemas.baseline_file import BaselineFile
 from trackrecord.schemas.events import EVENTS, Event
+from trackrecord.schemas.improvement_rules import ApprovedPractice
+from trackrecord.schemas.improvements import Improvement
 from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate
 from trackrecord.schemas.patterns import Correlation, Pattern, Profile
@@ -33,6 +35,7 @@ PATTERNS: dict[str, type[BaseModel]] = {
     "profile": Profile,
     "sequence": Sequence,
     "lesson": Lesson,
+    "improvement": Improvement,
 }
 _NOTE = "<!-- Written by `make docs` from the code. -->"
 _KINDS = {"string": "text", "boolean": "true or false", "integer": "whole number", "object": "object"}
@@ -127,6 +130,7 @@ def settings() -> Iterator[str]:
     for title, model, above in (
         ("Rules, for all agents or for some", AgentRules, BaseModel),
         ("Each `[[thresholds]]` table", Threshold, BaseModel),
+        ("Each `[[improvements.practices]]` table", ApprovedPractice, BaseModel),
         ("Rules for the whole fleet", Rules, AgentRules),
         ("This process", Settings, Rules),
     ):

@@ -185,6 +185,7 @@ def _detail(event: TaskOutcome) -> Detail:
         measures={name: float(value) for name, value in (event.measures or {}).items() if value is not None},
         location=_text(event.location),
         practices=_names(event.practices),
+        no_practices=event.practices == [],
         findings=tuple(
             {name: _text(v) if isinstance(v, str) else v for name, v in finding if v not in (None, "")}
             for finding in event.findings or ()
@@ -245,4 +246,6 @@ def _order(event: Command, time: float, event_id: bytes) -> Order:
         number=event.number,
         alert_id=event.alert_id or "",
         baseline=baseline,
+        improvement_id=event.improvement_id or "",
+        predicted_gain=event.predicted_gain,
     )

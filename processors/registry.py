@@ -7,6 +7,7 @@ from trackrecord.processors.calls.loops import Loops
 from trackrecord.processors.calls.phases import Phases
 from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.distress import Distress
+from trackrecord.processors.improvements.advisor import Advisor
 from trackrecord.processors.incidents import Incidents
 from trackrecord.processors.lessons.breakthroughs import Breakthroughs
 from trackrecord.processors.lessons.curator import Curator
@@ -47,6 +48,7 @@ AGENT_PROCESSORS: list[type[Processor]] = [
     Habits,
     Curator,
     Breakthroughs,
+    Advisor,
     # Last: it amends and settles what the others have just counted.
     Runs,
 ]

@@ -64,6 +64,8 @@ class Detail(Struct, omit_defaults=True, gc=False):
     measures: dict[str, float] = {}
     location: str = ""
     practices: tuple[str, ...] = ()
+    no_practices: bool = False
+    """It said that it used none, which is not the same as not saying."""
     findings: tuple[dict[str, str | float], ...] = ()
     lessons_applied: tuple[str, ...] = ()
 
@@ -124,6 +126,8 @@ class Order(AgentEvent, kw_only=True, tag="order"):
     alert_id: str = ""
     baseline: str = ""
     """The JSON of a `StoredBaseline`."""
+    improvement_id: str = ""
+    predicted_gain: float | None = None
 
 
 class Refusal(_Body, kw_only=True, tag="refusal"):

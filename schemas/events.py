@@ -32,6 +32,7 @@ Action = Literal[
     "reject_review",
     "retire_agent",
     "forget_agent",
+    "complete_improvement",
 ]
 
 
@@ -188,6 +189,10 @@ class Command(Versioned):
     """`approve_review` and `reject_review`: which page, if several are firing."""
     baseline: StoredBaseline | None = None
     """`import_baseline`: one baseline of an exported file."""
+    improvement_id: Name | None = None
+    """`complete_improvement`: which item is done."""
+    predicted_gain: Annotated[float, Field(gt=0, le=100)] | None = None
+    """`complete_improvement` of a `spread` item: its `gain.unscaled`, which only a report can know."""
 
 
 EVENTS: dict[str, type[TaskOutcome | ToolCall | Feedback | Command]] = {

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, ValidationError, model_validator
 
 from trackrecord.schemas.call_rules import CallRules, LessonRules
+from trackrecord.schemas.improvement_rules import ImprovementRules
 from trackrecord.schemas.section import Section
 from trackrecord.schemas.times import Span, span_seconds
 
@@ -214,6 +215,7 @@ class AgentRules(Section):
     calls: CallRules = CallRules()
     lessons: LessonRules = LessonRules()
     horizons: Horizons = Horizons()
+    improvements: ImprovementRules = ImprovementRules()
 
     @model_validator(mode="after")
     def _nothing_twice(self) -> Self:

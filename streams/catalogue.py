@@ -46,6 +46,14 @@ class Metric(Enum):
     STREAK_TREND = "gauge", "agent", "The newer half's success rate less the older half's."
     OPEN_REVIEWS = "gauge", "agent", "Regressions that await an answer. Absent when there are none."
     INCIDENT_MEMBER = "gauge", "agent", "1 for an agent that is failing under a fleet incident."
+    HEALTH_SCORE = "gauge", "agent", "The improvement report's score, 0 to 100."
+    OPEN_IMPROVEMENTS = "gauge", "agent kind", "Open improvements on the topic. Absent when there are none."
+    IMPROVEMENTS_DONE = "counter", "agent kind", "Improvements marked done."
+    IMPROVEMENT_EFFECTIVENESS_RATIO = (
+        "gauge",
+        "agent kind",
+        "Measured over predicted change: the mean of the last done items of this kind.",
+    )
     OUTCOMES = "counter", "agent", "Outcomes, with or without a verdict."
     TOOL_CALLS = "counter", "agent", "Tool calls. Absent until there is one."
     TOOL_ERRORS = "counter", "agent", "Tool calls that failed."

@@ -1,5 +1,6 @@
 """Reads the state into the metrics of the catalogue. A figure with no data behind it has no series."""
 
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -10,6 +11,7 @@ from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
 from trackrecord.processors.calls.sequences import WASTEFUL
 from trackrecord.processors.calls.traces import Traces
+from trackrecord.processors.improvements.advisor import Advisor
 from trackrecord.processors.incidents import Incidents
 from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.measures import SUCCESS
@@ -19,6 +21,7 @@ from trackrecord.processors.signals import Signals
 from trackrecord.processors.streaks import Streak
 from trackrecord.processors.totals import Totals
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.health import health
 from trackrecord.processors.views.rates import success_rate, tallies
 from trackrecord.processors.views.watching import has_usable_baseline, is_watched
 from trackrecord.schemas.entries import FLEET_KEY
@@ -102,6 +105,17 @@ class Scrape(Collector):
             if sequence in WASTEFUL:
                 self._add(Metric.WASTED_TOKENS, found.tokens or None, name, sequence)
 
+    def _add_improvements(self, agent: Agent, now: float) -> None:
+        advisor, rules = agent[Advisor], agent.rules.improvements
+        self._add(Metric.HEALTH_SCORE, health(advisor.evidence.as_of(now, rules), rules).score, agent.name)
+        for kind, count in Counter(key[0] for key, shown in advisor.shown.items() if not shown.done).items():
+            self._add(Metric.OPEN_IMPROVEMENTS, count, agent.name, kind)
+        for kind, count in advisor.attempts.counts.items():
+            self._add(Metric.IMPROVEMENTS_DONE, count, agent.name, kind)
+            self._add(
+                Metric.IMPROVEMENT_EFFECTIVENESS_RATIO, advisor.attempts.effectiveness(kind), agent.name, kind
+            )
+
     def add_agent(self, agent: Agent, now: float) -> None:
         if agent.standing.retired:
             return
@@ -111,6 +125,7 @@ class Scrape(Collector):
             add(Metric.WINDOW_VERDICTS, tally.successes + tally.failures, name, window)
         watched = is_watched(agent, SUCCESS)
         self._add_pages(agent, watched=watched)
+        self._add_improvements(agent, now)
         add(Metric.WATCHED, watched, name)
         add(Metric.LAST_EVENT_TIMESTAMP_SECONDS, agent.standing.newest, name)
         add(Metric.STREAK_TREND, agent[Streak].trend, name)

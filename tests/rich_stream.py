@@ -27,6 +27,7 @@ RULES = {
         {"measure": "cache_hit", "below": 0.4, "window": "last_20", "least": 10},
         {"measure": "success", "below": 0.5, "window": "1h", "least": 10},
     ],
+    "improvements": {"runs": 60, "measure_after": 10, "practices": [{"name": "tdd", "domains": ["api"]}]},
     "agents": {"judged*": {"verdict_wait": 120, "labels": {"team": "search"}}},
 }
 SLOW_TO_FILL = {
@@ -37,6 +38,7 @@ SLOW_TO_FILL = {
     "calls.habits.MAX_SEQUENCES": 50,
     "calls.habits.MAX_AWAITING": 5,
     "lessons.breakthroughs.MAX_TASKS": 10,
+    "improvements.advisor.MAX_OPEN_RUNS": 20,
 }
 """Caps that the check on growth lowers, because three rounds of `churn` would not reach them."""
 FEEDBACK = ["rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"]
@@ -195,10 +197,37 @@ def rich_ledger(seed=1):
     ledger.command("w3", "forget_agent")
     ledger.idle(2 * DAY)
     ledger.runs_of(["coder", "judged", "newcomer", "w2", "w3"], 25, rate=0.3)
+    _improve(ledger)
     ledger.worked("builder", 51)
     for _ in range(3):
         ledger.event("builder", type="tool_call", run_id="stuck", tool="poll", ok=True, args={}, result="no")
     return ledger.records
+
+
+def _improve(ledger):
+    """An agent with much to improve, whose owner fixes some of it."""
+    for mark, coverage, quality in [(2, 50, 90), (2, 50, 30), (5, 55, 90)]:
+        findings = [{"kind": "duplication", "severity": "high", "effort": mark}]
+        for number in range(20):
+            ledger.run(
+                "builder",
+                task_type="build",
+                quality=quality,
+                scores={"clarity": mark, "safety": 4},
+                measures={"test_coverage": coverage},
+                location="pay.py",
+                practices=["tdd"] if mark > 3 else [],
+                iterations=1 + number % 4,
+                iteration_reason="lint failed",
+                findings=findings[: number % 2],
+            )
+            for _ in range(3 * (number % 2)):
+                read = {"tool": "Read", "ok": True, "target": "pay.py", "tokens": 300}
+                ledger.event("builder", type="tool_call", run_id=f"run-{ledger.runs:06}", **read)
+        for update in ledger.partition.agents["builder"].publish.library() if quality == 30 else ():
+            if update.kind == "improvement":
+                item = update.pattern["improvement_id"]
+                ledger.command("builder", "complete_improvement", improvement_id=item)
 
 
 def churn(ledger, round_):
@@ -209,6 +238,9 @@ def churn(ledger, round_):
         new = "".join("abcdefghij"[int(digit)] for digit in f"{round_:02}{number:03}")
         level = {"rate": 0.1, "slow": 4} if number % 100 >= 75 else {}
         names = {"error": f"no {new}", "task_id": new, "tags": [new], "measures": {new: 1, "cache_hit": 1}}
+        names["measures"]["coupling"] = 0.9
+        names |= {"scores": {new[:-1]: 2}, "location": new[:-1], "practices": [new], "iterations": 3}
+        names |= {"iteration_reason": new, "findings": [{"kind": new, "severity": 2 + (not number % 30)}]}
         ledger.run("new versions", run_id=new, model_version=new[:-1], **names, **level)
         ledger.run(
             "judged, new work", **({"domains": [new], "task_type": new} if number % 3 else {}), **level

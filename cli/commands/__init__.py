@@ -10,6 +10,8 @@ COMMANDS = {
     "route": "rank the agents for a task",
     "explain": "say why an agent is failing",
     "lessons": "print the lessons that bear on a task, for a prompt",
+    "improve": "show what to change, in what order, and what it should gain",
+    "done": "mark an improvement as done, so that its effect is measured",
     "gate": "judge a release: exit 0 pass, 1 fail, 3 inconclusive",
     "baseline": "promote, list, roll back, export and import baselines",
     "review": "list, approve and reject the reviews that regressions open",

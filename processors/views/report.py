@@ -21,6 +21,7 @@ from trackrecord.processors.views.baselines import baseline_figures, reviews
 from trackrecord.processors.views.explanation import sequences
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.fleet_patterns import across_agents
+from trackrecord.processors.views.improvements import improvements_by_agent
 from trackrecord.processors.views.rates import success_rate, window_figures
 from trackrecord.schemas.times import format_time
 from trackrecord.schemas.versions import format_version
@@ -35,6 +36,7 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
     abilities = {agent.name: ability(agent, fleet.clock(agent), last) for agent in fleet.agents()}
     working = {agent.name: abilities[agent.name] for agent in fleet.agents() if not agent.standing.retired}
     library = across_agents(working)
+    advice = improvements_by_agent(fleet, agents)
     counts, itself = fleet.counts(), fleet.itself()
     budgets = [watching.false_pages_a_week(agent, fleet.clock(agent)) for agent in agents]
     return {
@@ -49,7 +51,9 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
         "incidents": [alert.model_dump() for alert in itself.publish.firing()] if itself else [],
         "library": library,
         "agents": {
-            agent.name: agent_report(agent, fleet.clock(agent)) | abilities[agent.name].figures()
+            agent.name: agent_report(agent, fleet.clock(agent))
+            | abilities[agent.name].figures()
+            | {"improvements": [item.model_dump() for item in advice[agent.name]]}
             for agent in agents
         },
     }

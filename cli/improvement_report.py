@@ -1,0 +1,143 @@
+"""The improvement report as blocks of text."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+from trackrecord.cli.document import Block, Heading, Item, Line, Table
+from trackrecord.cli.scoreboard import minute
+from trackrecord.cli.terminal import counted
+from trackrecord.processors.measures import amount, percent
+from trackrecord.processors.views.health import LEAST_RUNS
+
+Report = Mapping[str, Any]
+_DEBTS_SHOWN = 10
+_UNITS = {
+    "score": (1, "on the judge's scale"),
+    "quality": (1, "points of quality"),
+    "test_coverage": (1, "points of coverage"),
+    "doc_coverage": (1, "points of coverage"),
+    "code_complexity": (1, "less complexity"),
+    "coupling": (1, "less coupling"),
+    "cohesion": (1, "more cohesion"),
+    "iterations": (1, "fewer iterations a run"),
+    "pages_per_1000_outcomes": (1, "fewer pages in 1,000 outcomes"),
+    "first_time_success": (100, "points of first-time success"),
+    "share_of_tokens_wasted": (100, "percent of a run's tokens"),
+    "share_without_practice": (100, "points more use"),
+}
+
+
+def blocks(report: Report) -> Iterator[Block]:
+    agents = report["agents"]
+    items = {(name, item["improvement_id"]): item for name in agents for item in agents[name]["improvements"]}
+
+    def named(references: list[dict[str, str]]) -> list[tuple[str, Report]]:
+        return [(each["agent"], items[each["agent"], each["improvement_id"]]) for each in references]
+
+    yield from _health(report)
+    yield from _process(agents)
+    if not items:
+        yield Line("Nothing to improve was found in what these runs report.", apart=True)
+    for title, part in (("Quick wins", "quick_wins"), ("Strategic", "strategic")):
+        if report[part]:
+            yield Heading(title)
+            yield from (Item(f"{name}: {item['advice']}") for name, item in named(report[part]))
+    for horizon, references in report["plan"].items():
+        if references:
+            yield Heading(f"Plan: {horizon}")
+        for name, item in named(references):
+            yield from _item(name, item)
+    yield from _debt(agents)
+    yield from _done(agents)
+
+
+def _shown(value: float | None) -> str:
+    return "-" if value is None else amount(value)
+
+
+def _health(report: Report) -> Iterator[Block]:
+    yield Heading("Health")
+    if len(report["agents"]) > 1 and (fleet := report["health"])["score"] is not None:
+        yield Line(
+            f"The fleet scores {fleet['score']:g} of 100: the mean of {counted(fleet['agents'], 'agent')}."
+        )
+    for name, agent in report["agents"].items():
+        health = agent["health"]
+        if health["score"] is None:
+            yield Item(f"{name}: unknown, until {LEAST_RUNS} recent runs have a verdict or a grade")
+        else:
+            yield Item(f"{name}: {health['score']:g} = {health['formula']}")
+
+
+def _process(agents: Report) -> Iterator[Block]:
+    rows = []
+    for name, agent in agents.items():
+        trend, process = agent["quality_trend"], agent["process"]
+        if trend or process["mean_iterations"] is not None:
+            first_time = process["first_time_success"]
+            rows.append(
+                [
+                    name,
+                    f"{amount(trend['earlier'])} → {amount(trend['last'])}" if trend else "-",
+                    _shown(process["mean_iterations"]),
+                    "-" if first_time is None else percent(first_time),
+                    ", ".join(f"{each['reason']} ({each['runs']})" for each in process["reasons"]),
+                ]
+            )
+    if rows:
+        figures = ["quality trend", "iterations", "first time"]
+        yield Heading("Process")
+        yield Table(["agent", *figures, "reasons for many iterations"], rows, figures)
+
+
+def _item(name: str, item: Report) -> Iterator[Block]:
+    yield Item(f"{name}: {item['advice']}", f"{item['impact']:8}")
+    examples = f" See {', '.join(item['examples'])}." if item["examples"] else ""
+    yield Item(item["evidence"] + examples, indent=11)
+    if gain := item["gain"]:
+        factor, unit = _UNITS[item["metric"]]
+        scaled = "" if gain["scale"] is None else f", scaled by {gain['scale']:.2f} from earlier results"
+        yield Item(
+            f"Predicted gain: {amount(gain['predicted'] * factor)} {unit}, {gain['basis']}{scaled}.",
+            indent=11,
+        )
+    if result := item["result"]:
+        yield Item(f"It was marked done {minute(result['done_at'])}, and still holds.", indent=11)
+    yield Item(
+        f"Effort {item['effort']}, priority {amount(item['priority'])}, id {item['improvement_id']}",
+        indent=11,
+    )
+
+
+def _debt(agents: Report) -> Iterator[Block]:
+    debts = [(name, each) for name, agent in agents.items() for each in agent["debt"]]
+    if not debts:
+        return
+    figures = ["severity", "effort", "reports", "priority"]
+    rows = [
+        [name, each["kind"], each["location"] or "-", *(_shown(each[figure]) for figure in figures)]
+        for name, each in sorted(debts, key=lambda debt: -debt[1]["priority"])[:_DEBTS_SHOWN]
+    ]
+    yield Heading("Debt" if len(debts) == len(rows) else f"Debt: the first {len(rows)} of {len(debts):,}")
+    yield Table(["agent", "kind", "location", *figures], rows, figures)
+
+
+def _done(agents: Report) -> Iterator[Block]:
+    figures = ["before", "after", "predicted change", "effectiveness"]
+    rows = [
+        [
+            name,
+            each["improvement_id"],
+            " at ".join(filter(None, (each["subject"], each["location"]))),
+            minute(each["done_at"]),
+            _shown(each["before"]),
+            "measuring" if each["measuring"] else _shown(each["after"]),
+            _shown(each["predicted_change"]),
+            _shown(each["effectiveness"]),
+        ]
+        for name, agent in agents.items()
+        for each in agent["done"]
+    ]
+    if rows:
+        yield Heading("Done")
+        yield Table(["agent", "id", "subject", "when", *figures], rows, figures)

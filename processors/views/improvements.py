@@ -1,0 +1,113 @@
+"""The improvement report: each agent's items with the limits applied exactly, and one plan for them all."""
+
+from typing import Any
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.improvements import debt, process
+from trackrecord.processors.improvements.advisor import Advisor, opportunities
+from trackrecord.processors.improvements.evidence import Evidence
+from trackrecord.processors.improvements.judging import mean
+from trackrecord.processors.improvements.opportunity import (
+    figure,
+    improvement_id,
+    is_quick_win,
+    is_strategic,
+    urgency,
+)
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.health import health
+from trackrecord.processors.views.spread import Practices
+from trackrecord.schemas.improvements import Improvement
+from trackrecord.schemas.times import format_time
+
+
+def _evidence(fleet: Fleet, agent: Agent) -> Evidence:
+    return agent[Advisor].evidence.as_of(fleet.clock(agent), agent.rules.improvements)
+
+
+def improvements_by_agent(fleet: Fleet, agents: list[Agent]) -> dict[str, list[Improvement]]:
+    """The open items, the most urgent first."""
+    practices = Practices({a.name: _evidence(fleet, a) for a in fleet.agents() if not a.standing.retired})
+    by_agent = {}
+    for agent in agents:
+        advisor, evidence, rules = agent[Advisor], _evidence(fleet, agent), agent.rules.improvements
+        measuring = {attempt.key for attempt in advisor.attempts.kept if attempt.measuring}
+        found = [*opportunities(evidence, rules), *practices.for_agent(agent.name, evidence, rules)]
+        by_agent[agent.name] = [
+            advisor.described(agent, each)
+            for each in sorted(found, key=lambda each: (urgency(each), each.key))
+            if each.holds and each.key not in measuring and not agent.standing.retired
+        ]
+    return by_agent
+
+
+def improvement_report(fleet: Fleet, agents: list[Agent]) -> dict[str, Any]:
+    by_agent = improvements_by_agent(fleet, agents)
+    parts = {
+        agent.name: _figures(agent, _evidence(fleet, agent))
+        | {"improvements": [item.model_dump() for item in by_agent[agent.name]]}
+        for agent in agents
+    }
+    scores = [score for part in parts.values() if (score := part["health"]["score"]) is not None]
+    ranked = sorted(
+        (
+            (item, {"agent": name, "improvement_id": item.improvement_id})
+            for name, items in by_agent.items()
+            for item in items
+        ),
+        key=lambda each: urgency(each[0]),
+    )
+    return {
+        "as_of": format_time(fleet.now),
+        "health": {"score": round(mean(scores), 1) if scores else None, "agents": len(scores)},
+        "quick_wins": [named for item, named in ranked if is_quick_win(item.impact, item.effort)],
+        "strategic": [named for item, named in ranked if is_strategic(item.impact, item.effort)],
+        "plan": {
+            horizon: [named for item, named in ranked if item.horizon == horizon]
+            for horizon in ("now", "next", "later")
+        },
+        "agents": parts,
+    }
+
+
+def _figures(agent: Agent, evidence: Evidence) -> dict[str, Any]:
+    rules, attempts, runs = agent.rules.improvements, agent[Advisor].attempts, evidence.runs
+    score, halves = health(evidence, rules), process.halves(runs)
+    iterations, first_times = process.iterations(runs), process.first_times(runs)
+    return {
+        "runs": len(runs),
+        "health": score._asdict() | {"formula": score.formula()},
+        "quality_trend": halves
+        and {
+            "earlier": figure(mean(halves[0])),
+            "last": figure(mean(halves[1])),
+            "change": figure(round(mean(halves[1]) - mean(halves[0]), 9)),
+        },
+        "process": {
+            "mean_iterations": figure(mean(iterations)) if iterations else None,
+            "first_time_success": figure(mean(first_times)) if first_times else None,
+            "reasons": [{"reason": text, "runs": count} for text, count in process.reasons(runs, rules)],
+        },
+        "debt": [
+            {
+                "kind": key[1],
+                "location": key[2] or None,
+                "severity": each.severity,
+                "effort": each.effort,
+                "reports": each.reports,
+                "priority": figure(debt.rank(each)),
+            }
+            for key, each in sorted(evidence.debts.items(), key=lambda item: (-debt.rank(item[1]), item[0]))
+        ],
+        "done": [
+            {
+                "improvement_id": improvement_id(agent.key, attempt.key),
+                "kind": attempt.key[0],
+                "subject": attempt.key[1],
+                "location": attempt.key[2] or None,
+                "measuring": attempt.measuring,
+                **attempt.result().model_dump(),
+            }
+            for attempt in attempts.kept
+        ],
+    }
