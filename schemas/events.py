@@ -191,7 +191,7 @@ class Command(Versioned):
     """`import_baseline`: one baseline of an exported file."""
     improvement_id: Name | None = None
     """`complete_improvement`: which item is done."""
-    predicted_gain: Annotated[float, Field(gt=0, le=100)] | None = None
+    predicted_gain: Annotated[float, Field(ge=1e-6, le=100)] | None = None
     """`complete_improvement` of a `spread` item: its `gain.unscaled`, which only a report can know."""
 
 

@@ -51,7 +51,6 @@ def test_a_mean_that_hovers_at_its_limit_does_not_flap():
     for _ in range(2_000):
         driver.send(success=True, scores={"clarity": rng.choice([2, 3, 4])})
     changes = [o.change for o in updates(driver.outputs)]
-    # By the exact limit, it would come or go at about a fifth of its 100 reviews.
     assert 1 <= changes.count("emerged") <= 2
     assert len(changes) <= 6
 

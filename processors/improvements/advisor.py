@@ -230,7 +230,9 @@ class Advisor(Processor):
 
     def described(self, agent: Agent, found: Opportunity) -> Improvement:
         attempt = self.attempts.latest().get(found.key)
-        return found.described(agent.key, self.attempts.scale(found.key[0]), attempt and attempt.result())
+        return found.described(
+            agent.key, self.attempts.scale(found.key[0]), attempt.result() if attempt else None
+        )
 
     def _publish_done(self, agent: Agent, attempt: Attempt) -> None:
         item = Improvement.model_validate_json(attempt.item)
@@ -271,10 +273,8 @@ class Advisor(Processor):
                 each.holds or each.key in self.shown
             ):
                 item = self.described(agent, each)
-                gain, measurable = (
-                    item.gain and item.gain.unscaled,
-                    each.key[0] != "debt" and each.value is not None,
-                )
+                gain = item.gain.unscaled if item.gain else None
+                measurable = each.key[0] != "debt" and each.value is not None
                 return Attempt(
                     each.key,
                     start,

@@ -12,6 +12,8 @@ from trackrecord.schemas.improvements import Effort, Gain, Horizon, Impact, Impr
 IMPACTS: tuple[Impact, ...] = get_args(Impact)
 _EFFORTS: tuple[Effort, ...] = get_args(Effort)
 _HORIZONS: tuple[Horizon, ...] = get_args(Horizon)
+_LEAST_GAIN = 1e-6
+"""Effectiveness is divided by the gain, so a smaller one counts as none."""
 
 
 @dataclass(kw_only=True)
@@ -61,7 +63,7 @@ class Opportunity:
         )
 
     def _gain(self, scale: float | None) -> Gain | None:
-        if self.gain is None or self.value is None or not exceeds(self.value + self.gain, self.value):
+        if self.gain is None or self.value is None or self.gain < _LEAST_GAIN:
             return None
         predicted = min(self.gain * (1 if scale is None else scale), abs(self.best - self.value))
         return Gain(

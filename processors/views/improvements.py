@@ -43,7 +43,7 @@ def improvements_by_agent(fleet: Fleet, agents: list[Agent]) -> dict[str, list[I
 
 def improvement_report(fleet: Fleet, agents: list[Agent]) -> dict[str, Any]:
     by_agent = improvements_by_agent(fleet, agents)
-    parts = {
+    parts: dict[str, dict[str, Any]] = {
         agent.name: _figures(agent, _evidence(fleet, agent))
         | {"improvements": [item.model_dump() for item in by_agent[agent.name]]}
         for agent in agents
