@@ -284,6 +284,14 @@ def test_a_practice_spreads_above_ninety_and_three_uses(quality, uses, task_type
     assert items(driver, agent="expert") == items(driver, agent="as good") == []
 
 
+def test_a_few_runs_that_happen_to_agree_show_no_gap():
+    driver = LiveDriver()
+    for quality in (86, 100) * 30:
+        driver.send(agent="expert", success=True, task_type="fix", quality=quality, practices=["tdd"])
+    runs(driver, 3, task_type="fix", quality=86)
+    assert items(driver) == []
+
+
 def test_the_health_score_is_the_mean_of_the_parts_that_have_data():
     driver = LiveDriver(improvements={"weights": {"safety": 3}})
     fields = {
