@@ -6,9 +6,8 @@ import pytest
 
 from tests.deployment import write_events
 from tests.driver import Driver
-from tests.live_driver import LiveDriver
 from tests.planted_improvements import PLANTED, SETTINGS, events
-from tests.test_improvements import items, report, runs
+from tests.test_improvements import report
 from trackrecord.cli.main import main
 
 ODD = "<script>[a](http://b) *c* |\x1b[2J\n# d"
@@ -23,10 +22,10 @@ def found(seed, *, planted):
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_at_least_nine_of_ten_planted_opportunities_are_found(seed):
+def test_ten_planted_opportunities_are_found(seed):
     planted = {(name, *opportunity) for name, opportunity in PLANTED.items()}
     assert len({kind for _, kind, _ in planted}) == 10
-    assert len(planted - found(seed, planted=True)) <= 1
+    assert found(seed, planted=True) == planted
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -74,21 +73,20 @@ def test_a_command_in_a_file_marks_an_item_done(improve):
     assert "Plan" not in text
 
 
-def test_done_sends_the_gain_of_a_spread_with_its_command(monkeypatch, capsys):
-    driver = LiveDriver()
-    runs(driver, 5, agent="expert", task_type="fix", quality=95, practices=["tdd"])
-    runs(driver, 5, task_type="fix", quality=75, measures={"coupling": 0.9})
+def test_done_sends_the_gain_of_a_spread_with_its_command(deployment):
+    work = {"success": True, "task_type": "fix"}
+    worker = deployment.worker()
+    deployment.send(
+        [{**work, "agent": "expert", "quality": 95, "practices": ["tdd"]}] * 5
+        + [{**work, "agent": "a", "quality": 75, "measures": {"coupling": 0.9}}] * 5
+    )
 
-    async def read_fleet(settings, agent):
-        return driver.fleet()
+    def advice():
+        return json.loads(deployment.run("improve", "--json").stdout)["agents"]["a"]
 
-    async def command(settings, commands, patience):
-        driver.send(type="command", **commands[0])
-        return driver.receipts[-1:]
-
-    monkeypatch.setattr("trackrecord.streams.follower.read_fleet", read_fleet)
-    monkeypatch.setattr("trackrecord.streams.producing.command", command)
-    ids = [item["improvement_id"] for item in items(driver)]
-    assert [main(["done", each, "--agent", "a"]) for each in ids * 2] == [0, 0, 1, 1]
-    assert [each["predicted_change"] for each in report(driver)["agents"]["a"]["done"]] == [20, 0.2]
-    assert "measured over the next 20 runs" in capsys.readouterr().out
+    spread, coupling = (item["improvement_id"] for item in advice()["improvements"])
+    assert "measured over the next 20 runs" in deployment.run("done", spread, "--agent", "a").stdout
+    deployment.run("done", coupling, "--agent", "a")
+    deployment.run("done", spread, "--agent", "a", status=1)
+    assert [each["predicted_change"] for each in advice()["done"]] == [20, 0.2]
+    worker.stop()
