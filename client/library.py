@@ -8,9 +8,10 @@ from typing import get_args
 
 from trackrecord.processors.views.lesson_search import bearing_on, within
 from trackrecord.processors.views.routing import NO_RECORD, Choice, Task, route
-from trackrecord.schemas.lessons import Lesson
+from trackrecord.schemas.lessons import ID_LENGTH, Lesson
 from trackrecord.schemas.outputs import PatternKind, PatternUpdate
 from trackrecord.schemas.patterns import Pattern, Profile
+from trackrecord.schemas.readings import Reading
 
 _KINDS = get_args(PatternKind)
 
@@ -82,6 +83,13 @@ class Library:
         """Those that bear on a task, the best first, as many as `as_prompt` fits into `max_tokens`."""
         known = [Lesson.model_validate(update.pattern) for update in self.patterns(agent, "lesson")]
         return within(bearing_on(task, known), max_tokens)
+
+    def reading(self, subject_id: str) -> Reading | None:
+        """A language model's unchecked words on a lesson (by its `id`), a pattern or a page."""
+        for update in self.patterns(kind="reading"):
+            if subject_id in (update.pattern["subject_id"], update.pattern["subject_id"][:ID_LENGTH]):
+                return Reading.model_validate(update.pattern)
+        return None
 
     def profiles(self) -> dict[str, Profile]:
         """By agent."""

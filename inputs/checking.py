@@ -13,6 +13,7 @@ from pydantic_core import from_json
 
 from trackrecord.inputs.arguments import digest_of, digests_of
 from trackrecord.inputs.masking import mask
+from trackrecord.inputs.readings import masked
 from trackrecord.schemas.entries import (
     Call,
     Detail,
@@ -248,4 +249,5 @@ def _order(event: Command, time: float, event_id: bytes) -> Order:
         baseline=baseline,
         improvement_id=event.improvement_id or "",
         predicted_gain=event.predicted_gain,
+        reading=masked(event.reading).model_dump_json() if event.reading else "",
     )

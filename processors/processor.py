@@ -67,6 +67,9 @@ class Processor(Struct, dict=True, omit_defaults=True):
     def on_page(self, agent: Agent, alert: Alert) -> None:
         """A page fired or resolved."""
 
+    def on_pattern_retired(self, agent: Agent, pattern_id: str) -> None:
+        """A published pattern retired."""
+
     def on_baseline(self, agent: Agent) -> None:
         """A command changed the baseline."""
 

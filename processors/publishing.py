@@ -140,6 +140,7 @@ class Publisher:
         if len(retired) > MAX_RETIRED:
             self._bury(min(retired)[1])
             self._agent.overflowed("retired_patterns")
+        self._agent.tell("on_pattern_retired", pattern_id)
 
     def _update(self, pattern_id: str, change: Literal["emerged", "updated", "retired"]) -> None:
         known = self._state.patterns[pattern_id]

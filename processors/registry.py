@@ -14,6 +14,7 @@ from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.patterns.correlations import Correlations
 from trackrecord.processors.patterns.library import Library
 from trackrecord.processors.processor import Processor
+from trackrecord.processors.readings import Readings
 from trackrecord.processors.regression import Regression
 from trackrecord.processors.reviews import Reviews
 from trackrecord.processors.runs import Runs
@@ -49,6 +50,7 @@ AGENT_PROCESSORS: list[type[Processor]] = [
     Curator,
     Breakthroughs,
     Advisor,
+    Readings,
     # Last: it amends and settles what the others have just counted.
     Runs,
 ]

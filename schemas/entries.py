@@ -128,6 +128,8 @@ class Order(AgentEvent, kw_only=True, tag="order"):
     """The JSON of a `StoredBaseline`."""
     improvement_id: str = ""
     predicted_gain: float | None = None
+    reading: str = ""
+    """The JSON of a `GivenReading`."""
 
 
 class Refusal(_Body, kw_only=True, tag="refusal"):

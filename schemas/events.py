@@ -5,6 +5,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from trackrecord.schemas.baseline_file import StoredBaseline
+from trackrecord.schemas.readings import GivenReading
 from trackrecord.schemas.times import Time
 
 MAX_ITEMS = 64
@@ -33,6 +34,7 @@ Action = Literal[
     "retire_agent",
     "forget_agent",
     "complete_improvement",
+    "record_reading",
 ]
 
 
@@ -193,6 +195,8 @@ class Command(Versioned):
     """`complete_improvement`: which item is done."""
     predicted_gain: Annotated[float, Field(ge=1e-6, le=100)] | None = None
     """`complete_improvement` of a `spread` item: its `gain.unscaled`, which only a report can know."""
+    reading: GivenReading | None = None
+    """`record_reading`: a language model's reading, as `trackrecord reflect` sends it."""
 
 
 EVENTS: dict[str, type[TaskOutcome | ToolCall | Feedback | Command]] = {

@@ -24,7 +24,7 @@ Reason = Literal[
     "recovered", "version_not_live", "work_not_seen", "accepted", "retired", "settings_changed", "run_ended"
 ]
 PatternKind = Literal[
-    "strength", "weakness", "streak", "sequence", "correlation", "lesson", "improvement", "profile"
+    "strength", "weakness", "streak", "sequence", "correlation", "lesson", "improvement", "profile", "reading"
 ]
 
 

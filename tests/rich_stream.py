@@ -193,6 +193,9 @@ def rich_ledger(seed=1):
         ledger.worked("builder", number, lessons[:1] if number % 3 else ())
     ledger.command("builder", "retire_agent")
     ledger.worked("builder", 49)
+    lesson = next(u for u in ledger.partition.agents["coder"].publish.library() if u.kind == "lesson")
+    reading = {"subject_id": lesson.pattern_id, "model": "m", "whys": ["Load."], "root_cause": "No retry."}
+    ledger.command("coder", "record_reading", reading=reading | {"prevention": []})
     ledger.command("w2", "retire_agent")
     ledger.command("w3", "forget_agent")
     ledger.idle(2 * DAY)

@@ -13,6 +13,9 @@ from trackrecord.processors.lessons.entry import MAX_RUNS
 from trackrecord.processors.measures import percent
 from trackrecord.processors.patterns.wording import tasks_of
 from trackrecord.processors.views.explanation import explanation
+from trackrecord.processors.views.readings import labelled
+from trackrecord.schemas.lessons import ID_LENGTH
+from trackrecord.schemas.readings import Reading
 
 _MOST = 3
 _MOST_TASKS = 20
@@ -60,6 +63,19 @@ def _slice(found: Report) -> str:
     )
 
 
+def _readings(result: Report) -> Iterator[Block]:
+    """Of pages first, then of lessons in their order above."""
+    places = {lesson["id"]: place for place, lesson in enumerate(result["lessons"])}
+    readings = [Reading.model_validate(reading) for reading in result["readings"]]
+    readings.sort(key=lambda r: (r.about != "page", places.get(r.subject_id[:ID_LENGTH], len(places))))
+    if readings:
+        shown = f" (the first {_MOST} of {len(readings)})" if len(readings) > _MOST else ""
+        yield Heading(f"A language model's readings, unchecked{shown}")
+    for reading in readings[:_MOST]:
+        yield Item(reading.subject)
+        yield Item(labelled(reading), indent=4)
+
+
 def _blocks(result: Report) -> Iterator[Block]:
     if not result["outcomes"]:
         yield Line(f"{result['agent']} has no run with a verdict, so there is nothing to explain.")
@@ -97,6 +113,7 @@ def _blocks(result: Report) -> Iterator[Block]:
     if learned := result["learned_sequences"]:
         yield Heading("Calls that go with its results")
         yield from (Item(sequence["recommendation"]) for sequence in learned[:2])
+    yield from _readings(result)
     if result["failures"]:
         such_as = f" Read {listed(examples[:_MOST])}." if (examples := result["unexplained_examples"]) else ""
         share = (

@@ -7,7 +7,9 @@ from trackrecord.cli.fleets import add_source, agents_of, fleet_of
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import counted, plain, print_json, warn
 from trackrecord.processors.lessons.curator import Curator
-from trackrecord.processors.views.lesson_search import as_prompt, bearing_on, within
+from trackrecord.processors.readings import Readings
+from trackrecord.processors.views.lesson_search import bearing_on, within
+from trackrecord.processors.views.readings import by_lesson, with_readings
 
 MAX_TOKENS = 800
 
@@ -22,6 +24,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         type=values.count,
         help=f"the budget (with --for: {MAX_TOKENS}; else none)",
+    )
+    parser.add_argument(
+        "--with-readings", action="store_true", help="add a language model's readings, labelled, if they fit"
     )
     parser.add_argument("--json", action="store_true", help="print JSON, with all fields")
     add_source(parser)
@@ -48,8 +53,16 @@ def run(args: argparse.Namespace) -> None:
             if known
             else "there are no lessons"
         )
+    readings = [each for agent in agents_of(fleet, args.agent) for each in agent[Readings].readings(agent)]
     if args.json:
-        print_json({"lessons": [{"agent": owners[lesson.id], **lesson.model_dump()} for lesson in chosen]})
+        read = {key: reading.model_dump() for key, reading in by_lesson(readings).items()}
+        print_json(
+            {
+                "lessons": [
+                    {"agent": owners[c.id], **c.model_dump(), "reading": read.get(c.id)} for c in chosen
+                ]
+            }
+        )
     else:
-        for line in as_prompt(chosen).splitlines():
+        for line in with_readings(chosen, readings if args.with_readings else (), budget).splitlines():
             print(plain(line))

@@ -16,6 +16,7 @@ from trackrecord.processors.lessons.curator import Curator, run_key
 from trackrecord.processors.lessons.entry import MAX_RUNS, WHAT_WORKED
 from trackrecord.processors.measures import SUCCESS
 from trackrecord.processors.patterns.probability import chance_of_so_many
+from trackrecord.processors.readings import Readings
 from trackrecord.processors.runs import Runs
 from trackrecord.schemas.entries import Outcome, Work
 from trackrecord.schemas.sequences import Sequence
@@ -158,6 +159,7 @@ def explanation(agent: Agent, last: int = MAX_RUNS) -> dict[str, Any]:
         unexplained -= accounted
     return result | {
         "learned_sequences": [each.model_dump() for each in agent[Habits].learned()],
+        "readings": [r.model_dump() for r in agent[Readings].readings(agent) if r.about != "strength"],
         "unexplained": len(unexplained),
         "unexplained_share": len(unexplained) / len(failures) if failures else None,
         "unexplained_examples": [

@@ -8,6 +8,7 @@ from trackrecord.processors.calls.sequences import WASTEFUL
 from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.measures import MEASURES
+from trackrecord.processors.readings import Readings
 from trackrecord.processors.regression import Regression
 from trackrecord.processors.runs import KINDS, Runs
 from trackrecord.processors.shift import Shift
@@ -99,6 +100,7 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         "sequence_patterns": [sequence.model_dump() for sequence in sequences(agent)],
         "efficiency": traces.efficiency(),
         "lessons": [lesson.model_dump() for lesson in agent[Curator].lessons(agent, now)],
+        "readings": [reading.model_dump() for reading in agent[Readings].readings(agent)],
         "overflow": dict(standing.overflow),
     }
 
