@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from trackrecord.schemas.reflect_settings import ReflectSettings
 from trackrecord.schemas.rules import Rules
 from trackrecord.schemas.section import Section
 from trackrecord.schemas.times import Span
@@ -78,3 +79,4 @@ class Settings(Rules):
     confine_commands: bool = False
     """Refuse commands on any topic but their own, for clusters with ACLs."""
     security: Security = Security()
+    reflect: ReflectSettings = ReflectSettings()

@@ -12,6 +12,7 @@ COMMANDS = {
     "lessons": "print the lessons that bear on a task, for a prompt",
     "improve": "show what to change, in what order, and what it should gain",
     "done": "mark an improvement as done, so that its effect is measured",
+    "reflect": "take deeper readings to a language model, within a spending cap",
     "gate": "judge a release: exit 0 pass, 1 fail, 3 inconclusive",
     "baseline": "promote, list, roll back, export and import baselines",
     "review": "list, approve and reject the reviews that regressions open",

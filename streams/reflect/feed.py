@@ -1,0 +1,59 @@
+"""Reflection's two ends on Kafka: the output topics in, commands out. It is in no consumer group."""
+
+import contextlib
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from aiokafka import TopicPartition
+
+from trackrecord.inputs.sending import Record
+from trackrecord.schemas.settings import Settings
+from trackrecord.schemas.topics import Topics
+from trackrecord.streams.admin import connect
+from trackrecord.streams.errors import NotSetUpError
+from trackrecord.streams.producing import Sender, sender
+from trackrecord.streams.reading import Reader, reader
+from trackrecord.streams.reflect.subjects import Subjects
+
+
+class KafkaFeed:
+    def __init__(
+        self, topics: Topics, partitions: list[TopicPartition], reads: Reader, sends: Sender | None
+    ) -> None:
+        self._topics, self._reads, self._sends = topics, reads, sends
+        self._positions = dict.fromkeys(partitions, 0)
+
+    async def catch_up(self, subjects: Subjects) -> None:
+        for partition, span in (await self._reads.spans(self._positions)).items():
+            take = subjects.take_alert if partition.topic == self._topics.alerts else subjects.take_pattern
+            # Past the end, the topic was made again.
+            at = self._positions[partition]
+            start = at if span.start <= at <= span.stop else span.start
+            async for record in self._reads.read(partition, range(start, span.stop)):
+                take(record.key, record.value)
+            self._positions[partition] = span.stop
+
+    async def send(self, command: dict[str, Any]) -> None:
+        assert self._sends is not None
+        record = Record(command["agent"], True, json.dumps(command).encode())
+        await self._sends.send(record, self._topics.commands)
+        await self._sends.flush()
+
+
+@contextlib.asynccontextmanager
+async def kafka_feed(settings: Settings, *, read_only: bool = False) -> AsyncIterator[KafkaFeed]:
+    topics = Topics(settings.prefix)
+    async with connect(settings) as admin:
+        found = await admin.describe([topics.patterns, topics.alerts])
+    if len(found) < 2:
+        raise NotSetUpError(
+            f"no worker has run under the prefix {settings.prefix!r} at {settings.broker}: check --prefix, "
+            "or start one with `trackrecord worker`"
+        )
+    partitions = [TopicPartition(name, n) for name, topic in found.items() for n in range(topic.partitions)]
+    async with (
+        reader(settings) as reads,
+        contextlib.nullcontext() if read_only else sender(settings) as sends,
+    ):
+        yield KafkaFeed(topics, partitions, reads, sends)
