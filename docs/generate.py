@@ -17,6 +17,7 @@ from trackrecord.schemas.improvements import Improvement
 from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate
 from trackrecord.schemas.patterns import Correlation, Pattern, Profile
+from trackrecord.schemas.readings import Reading
 from trackrecord.schemas.rules import AgentRules, Rules, Threshold
 from trackrecord.schemas.sequences import Sequence
 from trackrecord.schemas.settings import Settings
@@ -36,6 +37,7 @@ PATTERNS: dict[str, type[BaseModel]] = {
     "sequence": Sequence,
     "lesson": Lesson,
     "improvement": Improvement,
+    "reading": Reading,
 }
 _NOTE = "<!-- Written by `make docs` from the code. -->"
 _KINDS = {"string": "text", "boolean": "true or false", "integer": "whole number", "object": "object"}
