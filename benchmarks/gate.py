@@ -14,7 +14,7 @@ from trackrecord.schemas.entries import Entry, Order, Outcome
 
 OLD, NEW = ("old", "", ""), ("new", "", "")
 FIVE = (0.95, 0.85, 0.8, 0.7, 0.5)
-LOOK_EVERY = 10
+LOOK_EVERY = 25
 CANARY_OUTCOMES = 2_000
 
 
@@ -89,7 +89,6 @@ class Trial:
             return gate(self.agent, NEW).verdict, release.outcomes
         for number in range(1, CANARY_OUTCOMES + 1):
             self._run(number, candidate=True)
-            self._run(number, candidate=False)
             if (
                 not number % LOOK_EVERY
                 and (verdict := gate(self.agent, NEW, sequential=True).verdict) != "inconclusive"
@@ -100,11 +99,11 @@ class Trial:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--trials", type=int, default=1_000, help="of each release; a quarter with --wait")
+    parser.add_argument("--trials", type=int, default=600, help="of each release; a third with --wait")
     trials = parser.parse_args().trials
     print("| Release | Trials | Fail | Pass | Inconclusive | Median outcomes |\n|---|--:|--:|--:|--:|--:|")
     for release in RELEASES:
-        count = max(1, trials // 4) if release.wait else trials
+        count = max(1, trials // 3) if release.wait else trials
         results = [Trial(release, f"{release.name} {trial}").verdict() for trial in range(count)]
         verdicts = Counter(verdict for verdict, _ in results)
         shares = " | ".join(

@@ -65,12 +65,17 @@ def replayed(
     return fleet
 
 
-def fleet_of(args: argparse.Namespace, settings: Settings, agent: str | None = None) -> Fleet:
+def fleet_of(
+    args: argparse.Namespace,
+    settings: Settings,
+    agent: str | None = None,
+    on_output: Callable[[Output], None] = lambda output: None,
+) -> Fleet:
     """From the broker, it may hold no other agent than the one named."""
     if args.files:
         if args.broker:
             raise UsageError("give either files or --broker")
-        return replayed(args, settings)
+        return replayed(args, settings, on_output)
     if args.baselines:
         raise UsageError("--baselines goes with files; for the broker there is `trackrecord baseline import`")
     from trackrecord.streams.follower import read_fleet

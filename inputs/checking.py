@@ -6,6 +6,7 @@ Every event passes through here, from Kafka or from a file. No secret, argument 
 import json
 import math
 import re
+from functools import lru_cache
 from typing import Any
 
 from pydantic import ValidationError
@@ -31,6 +32,8 @@ TEXT_CHARACTERS = 2_000
 EXCERPT_BYTES = 16_000
 KEPT_NAMES_BYTES = 1_024
 """Of an outcome's domains, and of its tags. An agent's state holds thousands of copies of each."""
+_ERROR_END = 1_000
+_ERROR_WINDOW = 8_000
 NO_TIME = -1.0
 MAX_BASELINE_BYTES = 800_000
 """An imported baseline must fit one ledger record."""
@@ -137,6 +140,22 @@ def _text(text: str | None) -> str:
     return mask(text, TEXT_CHARACTERS) if text else ""
 
 
+def _error(text: str | None) -> str:
+    """Its start and its end: a traceback names its error last."""
+    if not text or len(text) <= TEXT_CHARACTERS:
+        return _text(text)
+    # Masked from well before the part that is kept, so that no secret is cut off from its telling start.
+    end = mask(text[-_ERROR_WINDOW:], 2 * _ERROR_WINDOW)
+    skipped = max(len(end) - _ERROR_END, _ERROR_END if len(text) > _ERROR_WINDOW else 0)
+    return f"{mask(text, TEXT_CHARACTERS - _ERROR_END - 1)}\n{end[skipped:]}"
+
+
+@lru_cache(maxsize=1_024)
+def _tool(name: str) -> str:
+    """A model can call a tool by any name that it makes up."""
+    return mask(name, 200)
+
+
 def _version(event: TaskOutcome | Command) -> Version:
     return event.model_version or "", event.prompt_version or "", event.system_version or ""
 
@@ -179,7 +198,7 @@ def _outcome(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool
 def _detail(event: TaskOutcome) -> Detail:
     return Detail(
         description=_text(event.description),
-        error=_text(event.error),
+        error=_error(event.error),
         scores={name: mark for name, mark in (event.scores or {}).items() if mark is not None},
         iterations=event.iterations,
         iteration_reason=_text(event.iteration_reason),
@@ -201,7 +220,7 @@ def _call(event: ToolCall, time: float, event_id: bytes) -> Call:
         agent=event.agent,
         time=time,
         id=event_id,
-        tool=event.tool,
+        tool=_tool(event.tool),
         ok=event.ok,
         run_id=event.run_id or "",
         target=_text(event.target),
@@ -209,7 +228,7 @@ def _call(event: ToolCall, time: float, event_id: bytes) -> Call:
         arguments=arguments,
         hidden=hidden,
         result=digest_of(event.result_digest or event.result),
-        error=_text(event.error),
+        error=_error(event.error),
         tokens=event.tokens,
         duration_s=event.duration_s,
         plugin=event.plugin or "",

@@ -47,6 +47,12 @@ class Published(Struct, omit_defaults=True):
     """Each firing page's JSON, by its `alert_id`."""
     patterns: dict[str, PublishedPattern] = {}
 
+    def skip_to(self, floor: int) -> None:
+        """After a loss, when it is not known which counts have been published."""
+        self.floor, self.serials = max(floor, self.highest_count()), {}
+        for known in self.patterns.values():
+            known.revision = self.floor
+
     def highest_count(self) -> int:
         return max([self.floor, *self.serials.values(), *(p.revision for p in self.patterns.values())])
 

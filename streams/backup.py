@@ -137,11 +137,16 @@ async def import_state(settings: Settings, path: Path) -> int:
         ledger = (await admin.describe([topics.ledger]))[topics.ledger]
         following = Follower(admin, reads, topics, ledger)
         present = [await following.checkpointed(number) for number in range(ledger.partitions)]
-        if any(position.partition.agents for position, _ in present):
-            raise BrokerError(f"the prefix {settings.prefix!r} already holds agents: import under a new one")
         own_ledger = (
             bool(ledger.id) and ledger.id == positions[0].ledger and ledger.partitions == len(positions)
         )
+        for position, _ in present:
+            # What an import that broke off has left is still where that put it: no worker has moved it on.
+            unmoved = position.place.offset == (positions[position.number].place.offset if own_ledger else 0)
+            if position.partition.agents and not (unmoved and position.place.epoch):
+                raise BrokerError(
+                    f"the prefix {settings.prefix!r} already holds agents: import under a new one"
+                )
         async with producer(settings) as client:
             for (empty, stored), partition in zip(
                 present, regrouped(positions, ledger.partitions), strict=True

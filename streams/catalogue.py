@@ -38,6 +38,7 @@ class Metric(Enum):
         "agent",
         "1 if a fall in its success rate would be paged; 0 if it has no usable baseline or verdicts.",
     )
+    UNSEEN = "gauge", "agent status", "1 while its status is blind or silent. Absent otherwise."
     BASELINE_SUCCESS_RATIO = (
         "gauge",
         "agent origin",

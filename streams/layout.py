@@ -28,6 +28,7 @@ def _configs(settings: Settings) -> dict[str, dict[str, object]]:
             "max.compaction.lag.ms": 86_400_000,
         },
         topics.register: {"cleanup.policy": "compact"},
+        topics.resent: {"cleanup.policy": "compact"},
         topics.ledger: {
             **own,
             "cleanup.policy": "delete",
@@ -63,7 +64,7 @@ async def ensure(
         replicas = settings.replication or min(3, await admin.broker_count())
         # The ledger and its checkpoints go partition by partition.
         paired = [found[name].partitions for name in (topics.ledger, topics.checkpoints) if name in found]
-        counts = {topics.register: 1} | dict.fromkeys(
+        counts = {topics.register: 1, topics.resent: 1} | dict.fromkeys(
             (topics.ledger, topics.checkpoints), max(paired, default=0)
         )
         durable = {"min.insync.replicas": 2} if replicas >= 3 else {}

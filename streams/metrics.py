@@ -23,7 +23,7 @@ from trackrecord.processors.totals import Totals
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.health import health
 from trackrecord.processors.views.rates import success_rate, tallies
-from trackrecord.processors.views.watching import has_usable_baseline, is_watched
+from trackrecord.processors.views.watching import has_usable_baseline, is_watched, status
 from trackrecord.schemas.entries import FLEET_KEY
 from trackrecord.schemas.rules import Rules
 from trackrecord.streams.catalogue import Metric
@@ -127,6 +127,8 @@ class Scrape(Collector):
         self._add_pages(agent, watched=watched)
         self._add_improvements(agent, now)
         add(Metric.WATCHED, watched, name)
+        if (standing := status(agent, now)) in ("blind", "silent"):
+            add(Metric.UNSEEN, 1, name, standing)
         add(Metric.LAST_EVENT_TIMESTAMP_SECONDS, agent.standing.newest, name)
         add(Metric.STREAK_TREND, agent[Streak].trend, name)
         if (baseline := agent[Baselines].current) is not None and has_usable_baseline(agent, SUCCESS):

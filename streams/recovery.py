@@ -4,7 +4,9 @@ Nothing that still exists is given up. Where the ledger lost its end, the intake
 of the input topics: the marks drop what was counted, and the rest is read again.
 """
 
-from aiokafka import TopicPartition
+import time
+
+from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
 from trackrecord.schemas.settings import Settings
@@ -12,7 +14,7 @@ from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing, layout
 from trackrecord.streams.admin import Admin, connect
 from trackrecord.streams.checkpoints import Place
-from trackrecord.streams.connection import consumer, producer
+from trackrecord.streams.connection import consumer, delivered, producer, sending
 from trackrecord.streams.errors import BrokerError, DataLostError, NotSetUpError
 from trackrecord.streams.follower import Follower
 from trackrecord.streams.ledger import check_position
@@ -27,6 +29,24 @@ async def require_no_workers(admin: Admin, topics: Topics) -> None:
             raise BrokerError(
                 f"{members} workers are still in the group {group}: stop them, and let their sessions end"
             )
+
+
+def _use_no_id_again(position: Position) -> None:
+    """What was lost may have been published, and subscribers would take new findings for its repeats."""
+    floor, shared = time.time_ns() // 1_000_000, position.partition.shared
+    shared.floor, shared.forgotten = max([floor, shared.floor, *shared.forgotten.values()]), {}
+    for key, agent in position.partition.agents.items():
+        agent.standing.published.skip_to(floor)
+        position.changed[key] = Place(position.place.epoch, position.place.offset - 1)
+
+
+async def _clear_library(following: Follower, client: AIOKafkaProducer) -> None:
+    """No state stands behind its patterns any more. The workers publish those that they find again."""
+    topic = following.topics.patterns
+    for number in range((await following.admin.describe([topic]))[topic].partitions):
+        keys = await following.reads.compacted(TopicPartition(topic, number))
+        async with sending("tombstones"):
+            await delivered([await client.send(topic, None, key, partition=number) for key in keys])
 
 
 async def _cursors_to_move(
@@ -51,6 +71,7 @@ async def _cursors_to_move(
                 # Whatever was appended after the loss would raise the marks past what is to be read again.
                 offset, lost_end = span.stop, True
             position.ledger, position.place = following.ledger.id, Place(position.place.epoch + 1, offset)
+            _use_no_id_again(position)
             moved.append((position, stored))
     return moved, lost_end
 
@@ -122,6 +143,8 @@ async def recover(settings: Settings, *, dry_run: bool = False) -> list[str]:
             return losses
         await _commit(settings, topics.intake_group, offsets)
         async with producer(settings) as client:
+            if topics.checkpoints in changes:
+                await _clear_library(following, client)
             for position, stored in moved:
                 await checkpointing.write(
                     await checkpointing.take(position), stored, client, topics.checkpoints

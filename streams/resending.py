@@ -12,23 +12,35 @@ from trackrecord.schemas.entries import Order
 from trackrecord.schemas.outputs import DeadLetter
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
+from trackrecord.streams import layout
+from trackrecord.streams.admin import connect
+from trackrecord.streams.connection import delivered, producer, sending
 from trackrecord.streams.producing import sender
 from trackrecord.streams.reading import Reader, reader
 
+_NOTE_EVERY = 500
 RESENT_STAGES = ("intake", "limit")
 """The others were counted, or were commands that may no longer be wanted."""
 
 
-async def _original(reads: Reader, letter: DeadLetter) -> ConsumerRecord:
+def _is_original(record: ConsumerRecord, letter: DeadLetter, settings: Settings) -> bool:
+    """A topic that was made again has other records at the same offsets."""
+    if record.value is None:
+        return False
+    if letter.stage == "intake":
+        return excerpt(record.value) == letter.excerpt
+    agent = parse(record.value, len(record.value)).get("agent")
+    return isinstance(agent, str) and settings.key_of(agent) == settings.key_of(letter.agent or "")
+
+
+async def _original(reads: Reader, letter: DeadLetter, settings: Settings) -> ConsumerRecord:
     origin = letter.origin
-    assert origin.offset is not None
+    if origin.topic not in Topics(settings.prefix).inputs or origin.offset is None:
+        raise BadRecordError("it is from no input topic of this prefix")
     partition = TopicPartition(origin.topic, origin.partition)
     if origin.offset in await reads.span(partition):
         for record in [r async for r in reads.read(partition, range(origin.offset, origin.offset + 1))]:
-            # A topic that was made again has other records at the same offsets.
-            if record.value is not None and (
-                letter.stage != "intake" or excerpt(record.value) == letter.excerpt
-            ):
+            if _is_original(record, letter, settings):
                 return record
     raise BadRecordError("the record is no longer in its topic")
 
@@ -38,7 +50,7 @@ def _mended(
 ) -> Record:
     topics = Topics(settings.prefix)
     fields = parse(record.value, max(len(record.value), 1)) | dict(fixes)
-    # The letter's id makes a second resending a duplicate.
+    # The letter's id makes a duplicate of a record that was sent, and could not be noted as sent.
     for name, default in (("type", topics.inputs[record.topic]), ("id", letter.id), ("time", letter.time)):
         if fields.get(name) in (None, ""):
             fields[name] = default
@@ -50,19 +62,43 @@ def _mended(
 
 
 async def resend(
-    settings: Settings, letters: AsyncIterable[DeadLetter], fixes: Mapping[str, Any], *, dry_run: bool = False
+    settings: Settings,
+    letters: AsyncIterable[DeadLetter],
+    fixes: Mapping[str, Any],
+    *,
+    dry_run: bool = False,
+    commands: bool = False,
 ) -> AsyncIterator[tuple[DeadLetter, str | None]]:
-    """Each letter, with why its record was not sent. All is delivered when the iteration ends."""
-    inputs = Topics(settings.prefix).inputs
-    async with sender(settings) as sends, reader(settings) as reads:
+    """Each letter not sent before, with why its record is not sent now. All is delivered when it ends."""
+    log = Topics(settings.prefix).resent
+    async with connect(settings) as admin:
+        await layout.ensure(admin, settings, [log])
+    async with sender(settings) as sends, reader(settings) as reads, producer(settings) as notes:
+        # An agent remembers only its last ids, so next week's resending would count these again.
+        sent_before, unnoted = await reads.compacted(TopicPartition(log, 0)), list[bytes]()
+
+        async def note_as_sent() -> None:
+            await sends.flush()
+            async with sending("the list of what was sent again"):
+                await delivered([await notes.send(log, b"sent", key, partition=0) for key in unnoted])
+            unnoted.clear()
+
         async for letter in letters:
+            if letter.id.encode() in sent_before:
+                continue
             try:
-                if letter.origin.topic not in inputs:
-                    raise BadRecordError("it is from no input topic of this prefix")
-                record = _mended(await _original(reads, letter), letter, fixes, settings)
+                record = _mended(await _original(reads, letter, settings), letter, fixes, settings)
+                if record.is_command and not commands:
+                    raise BadRecordError(
+                        f"it is a command, and is sent only if it is named: --id {letter.id}"
+                    )
             except BadRecordError as error:
                 yield letter, str(error)
-            else:
-                if not dry_run:
-                    await sends.send(record)
-                yield letter, None
+                continue
+            if not dry_run:
+                await sends.send(record)
+                unnoted.append(letter.id.encode())
+                if len(unnoted) >= _NOTE_EVERY:
+                    await note_as_sent()
+            yield letter, None
+        await note_as_sent()

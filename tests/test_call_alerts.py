@@ -48,8 +48,7 @@ def test_calls_that_come_after_their_outcome_still_count():
     run(driver, "before", [A] * 3)
     run(driver, "between", [A, A], success=False)
     run(driver, "between", [A])
-    driver.idle(60)
-    assert (driver.agent()["sequences"]["stuck_loop"], driver.agent()["active_alerts"]) == (2, [])
+    assert (driver.agent()["sequences"]["stuck_loop"], driver.pages()) == (2, [])
 
 
 def test_a_loop_in_history_counts_and_pages_nobody():

@@ -96,8 +96,19 @@ def test_dead_letters_are_listed_mended_and_sent_again_once(deployment):
         deployment.run("dead-letters", "resend", "--field", "agent", "--fix", "agent=b")
         deployment.run("dead-letters", "resend", "--agent", "a", "--fix", "tokens=null")
     report = deployment.report()
-    assert (report["accepted"], report["duplicates"], report["rejected"]) == (2, 2, 3)
+    assert (report["accepted"], report["duplicates"], report["rejected"]) == (2, 0, 3)
     assert (report["agents"]["a"]["successes"], report["agents"]["b"]["failures"]) == (1, 1)
+    worker.stop()
+
+
+def test_a_refused_command_is_sent_again_only_by_name(deployment):
+    worker = deployment.worker()
+    deployment.produce([*runs("m1", 1, 3), {"type": "command", "action": "forget_agent"}])
+    assert deployment.report()["rejected"] == 1
+    advice = deployment.run("dead-letters", "resend", "--fix", "agent=a", status=1).stderr
+    assert list(deployment.report()["agents"]) == ["a"]
+    deployment.run("dead-letters", "resend", "--fix", "agent=a", "--id", advice.split()[-1])
+    assert deployment.report()["agents"] == {}
     worker.stop()
 
 
@@ -130,7 +141,9 @@ def test_state_moves_to_another_prefix_with_another_number_of_partitions(deploym
         newer = gzip.decompress(file.read_bytes()).replace(b'"format":1', b'"format":2', 1)
         (tmp_path / "newer.gz").write_bytes(gzip.compress(newer))
         assert "upgrade trackrecord" in moved.run("state", "import", tmp_path / "newer.gz", status=2).stderr
-        moved.run("state", "import", file)
+        # As after one that broke off.
+        for _ in range(2):
+            moved.run("state", "import", file)
         worker = moved.worker()
         after = moved.report()
         assert (after["agents"], after["accepted"]) == (before["agents"], len(events))

@@ -39,6 +39,22 @@ def test_the_work_and_the_errors_that_grew_and_what_is_left():
     assert (result["failures"], result["unexplained"]) == (105, 15)
 
 
+def test_promoting_the_good_version_late_hides_nothing():
+    driver = Driver()
+    for _ in range(3):
+        healthy(driver)
+    driver.outcomes("0" * 40, domains=["easy"], model_version="bad", error="KeyError: 'id'")
+    driver.send(type="tool_call", tool="t", ok=False, error="No module named 'x'")
+    driver.command("promote_baseline", model_version="m")
+    result = explained(driver)
+    assert [found["conditions"] for found in result["slices"]] == [{"domain": "easy"}]
+    assert [(each["category"], each["grew"]) for each in result["lessons"]] == [
+        ("bad_key", True),
+        ("rate_limit", False),
+        ("missing_module", False),
+    ]
+
+
 def test_harder_work_is_named_as_that():
     driver = Driver()
     for _ in range(3):

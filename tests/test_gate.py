@@ -215,6 +215,54 @@ def test_a_firing_regression_fails_the_version_that_it_is_about():
     assert judged(driver, "old", "new").verdict == "pass"
 
 
+def test_the_baseline_in_force_does_not_sink_with_its_version():
+    driver = Driver(**NO_PAGES)
+    ran(driver, "old", 450, 500)
+    driver.command("promote_baseline", model_version="old")
+    ran(driver, "old", 500, 1_000)
+    ran(driver, "new", 375, 500)
+    assert (judged(driver, baseline=None).verdict, judged(driver).verdict) == ("fail", "pass")
+
+
+def test_what_was_never_seen_does_not_pass():
+    def verdict(*candidate, **options):
+        driver = Driver(**NO_PAGES)
+        for task in range(300):
+            driver.send(model_version="old", task_id=task, success=task < 270, quality=90, cost_usd=1)
+        for task, fields in enumerate(candidate):
+            driver.send(model_version="new", task_id=task, **fields)
+        return judged(driver, **options).verdict
+
+    good = {"success": True}
+    assert verdict(*[good] * 300) == verdict(*[good] * 300, refused=2) == "pass"
+    assert verdict(*[good] * 300, refused=100) == "inconclusive"
+    assert verdict(*[good] * 100) == "inconclusive"
+    assert verdict(*[good] * 200, *[{"status": "cancelled"}] * 100) == "inconclusive"
+    assert verdict(*[good] * 299, good | {"cost_usd": 1}, limits={"cost_usd": 1.1}) == "inconclusive"
+    poor = [good | {"quality": 20}] * 300
+    assert [verdict(*poor, limits=limits) for limits in ({}, {"quality": 0.9}, {"quality": 0.2})] == [
+        "inconclusive",
+        "fail",
+        "pass",
+    ]
+
+
+def test_failures_that_were_refused_hold_a_release_back(deployment, tmp_path):
+    runs = events("old", 450, 500) + [
+        e | {"error": None if e["success"] else {"code": 1}} for e in events("new", 150, 300)
+    ]
+    flags = ("--agent", "a", "--candidate", "new")
+    assert (
+        "150 records that may be"
+        in trackrecord("gate", write_events(tmp_path / "e.jsonl", runs), *flags, status=3).stdout
+    )
+    worker = deployment.worker()
+    deployment.send(runs)
+    worker.await_events(800)
+    assert "150 records that may be" in deployment.run("gate", *flags, status=3).stdout
+    worker.stop()
+
+
 def test_a_version_named_by_its_parts():
     driver = Driver(**NO_PAGES)
     ran(driver, "m", 450, 500, prompt_version="p1")

@@ -116,6 +116,21 @@ def test_deleted_checkpoints_are_rebuilt_from_a_whole_ledger(deployment, admin):
     assert accepted_after_30_more(deployment) == 130
 
 
+def test_state_that_is_lost_lends_no_id_and_leaves_no_pattern_behind(deployment, admin):
+    after_100_events(deployment).stop()
+    topics = deployment.topics
+    before = deployment.outputs(topics.patterns)
+    delete(admin, topics.checkpoints)
+    expire(admin, topics.ledger)
+    recover(deployment)
+    assert set({record.key: record.value for record in deployment.records(topics.patterns)}.values()) == {
+        None
+    }
+    assert accepted_after_30_more(deployment) == 30
+    after = [update for update in deployment.outputs(topics.patterns) if update not in before]
+    assert min(update["revision"] for update in after) > max(update["revision"] for update in before)
+
+
 def test_baselines_outlive_the_retention_of_every_log(deployment, admin):
     worker = after_100_events(deployment)
     deployment.run("baseline", "promote", "--agent", "a1", "--by", "release-job")

@@ -25,12 +25,23 @@ def order(profiles, task, **options):
 
 
 def test_a_slice_is_shrunk_toward_the_agents_own_mean():
-    lucky = profile(counts(49, 98), counts(2, 2, domain="d"))
-    proven = profile(counts(49, 98), counts(36, 40, domain="d"))
+    lucky = profile(counts(52, 102), counts(2, 2, domain="d"))
+    proven = profile(counts(86, 140), counts(36, 40, domain="d"))
     first, second = route({"lucky": lucky, "proven": proven}, Task(["d"]))
     assert (first.agent, first.success_rate, first.outcomes) == ("proven", pytest.approx(41 / 50), 40)
     assert second.success_rate == pytest.approx(7 / 12)
     assert second.interval[0] < first.interval[0] < 41 / 50 < first.interval[1]
+
+
+def test_neither_two_lucky_runs_nor_a_certain_failure_comes_first():
+    def only(successes, n):
+        return profile(counts(successes, n), counts(successes, n, domain="d"))
+
+    assert order({"lucky": only(2, 2), "proven": only(400, 500)}, Task(["d"])) == ["proven", "lucky"]
+    assert order({"hopeless": only(0, 50), "untried": profile(counts(50, 50))}, Task(["d"])) == [
+        "untried",
+        "hopeless",
+    ]
 
 
 def test_it_says_when_agents_cannot_be_told_apart():
@@ -48,7 +59,7 @@ def test_it_says_when_agents_cannot_be_told_apart():
 
 def test_overlapping_slices_count_once_and_opposite_ones_both():
     same = [counts(10, 90, domain="d"), counts(10, 90, task_type="t"), counts(10, 90, domain="d", tag="g")]
-    agent = {"a": profile(counts(499, 998), *same, counts(80, 90, task_type="easy"))}
+    agent = {"a": profile(counts(5e8, 1e9), *same, counts(80, 90, task_type="easy"))}
     assert route(agent, Task(["d"], "t", tags=["g"]))[0].success_rate == pytest.approx(0.15)
     assert route(agent, Task(["d"], "easy"))[0].success_rate == pytest.approx(0.5)
 
@@ -56,7 +67,7 @@ def test_overlapping_slices_count_once_and_opposite_ones_both():
 def test_a_tag_or_band_refines_the_domain():
     hard = {"min_complexity": 80, "max_complexity": 100}
     slices = [counts(155, 190, domain="d"), counts(2, 30, domain="d", **hard), counts(85, 90, **hard)]
-    agent = {"a": profile(counts(499, 998), *slices)}
+    agent = {"a": profile(counts(5e8, 1e9), *slices)}
     assert route(agent, Task(["d"], complexity=100))[0].success_rate == pytest.approx((2 + 8) / 40)
     assert route(agent, Task(["d"], complexity=10))[0].success_rate == pytest.approx(0.8)
     assert route(agent, Task(complexity=80))[0].success_rate == pytest.approx(0.9)
@@ -75,7 +86,7 @@ def test_cost_counts_by_what_a_success_is_worth_and_an_unknown_one_is_not_free()
 
 def test_only_exploring_puts_an_agent_without_such_work_first():
     profiles = {"known": profile(counts(7_000, 10_000), counts(7_000, 10_000, domain="d")), "new": NO_RECORD}
-    assert order(profiles | {"elsewhere": profile(counts(99, 100))}, Task(["d"])) == [
+    assert order(profiles | {"elsewhere": profile(counts(85, 100))}, Task(["d"])) == [
         "known",
         "elsewhere",
         "new",

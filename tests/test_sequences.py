@@ -54,6 +54,7 @@ CASES = {
             [call("lookup", result="same")] * 3,
             [call("lookup", result="same", args="<redacted>")] * 3,
             [api(q="***")] * 3,
+            [api(body={"text": ["[REDACTED]"]})] * 3,
             [api(result="[hidden]", q=1)] * 3,
         ],
     ),

@@ -36,7 +36,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(parser)
     parser.epilog = (
         "resend reads each original from its input topic, and sends only what would now be taken. "
-        "Doing it twice counts nothing twice. It exits 1 if some record could not be sent."
+        "It passes over what it has sent before. It exits 1 if some record could not be sent."
     )
     parser.set_defaults(run=lambda args: asyncio.run((_list if args.action == "list" else _resend)(args)))
 
@@ -83,7 +83,9 @@ async def _resend(args: argparse.Namespace) -> int:
     letters = (
         DeadLetter(**letter) async for letter in _chosen(args, settings) if letter["stage"] in RESENT_STAGES
     )
-    async for letter, why_not in resend(settings, letters, dict(args.fix), dry_run=args.dry_run):
+    async for letter, why_not in resend(
+        settings, letters, dict(args.fix), dry_run=args.dry_run, commands=bool(args.id)
+    ):
         if why_not is None:
             sent += 1
         else:

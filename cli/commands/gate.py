@@ -14,14 +14,19 @@ from trackrecord.cli.fleets import add_source, fleet_of, no_such_agent
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import paragraph, plain, print_json, styled, table, warn
 from trackrecord.processors.measures import MEASURES
+from trackrecord.processors.version_records import VersionRecords
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.gate import Evidence, Gate, gate
+from trackrecord.schemas.outputs import DeadLetter, Output
 from trackrecord.schemas.settings import Settings
-from trackrecord.schemas.versions import format_version
+from trackrecord.schemas.times import format_time
+from trackrecord.schemas.topics import Topics
+from trackrecord.schemas.versions import format_version, select
 
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 3}
 _LOOK_EVERY_S = 2
 _SAY_EVERY_S = 30
+_UNCOUNTED = ("intake", "limit")
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -43,6 +48,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
             help=f"also fail if the mean {name} is more than R times the baseline's",
         )
     parser.add_argument(
+        "--min-quality-ratio",
+        metavar="R",
+        type=values.positive,
+        help="also fail if the mean quality is less than R times the baseline's",
+    )
+    parser.add_argument(
         "--wait",
         action="store_true",
         help="follow a canary until a verdict, by a test that stays valid however often it looks",
@@ -63,10 +74,15 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(args)
     if args.candidate == args.baseline:
         raise UsageError("the candidate and the baseline are the same version")
-    if args.wait and not args.files and not args.baselines:
-        result = asyncio.run(_wait(args, settings))
+    if args.files:
+        letters: list[str | None] = []
+        fleet = fleet_of(args, settings, on_output=lambda output: _note_refusal(output, letters))
+        names = (None, args.agent, settings.key_of(args.agent))
+        result = _judge(args, fleet, sum(name in names for name in letters))
+    elif args.baselines:
+        raise UsageError("--baselines goes with files")
     else:
-        result = _judge(args, fleet_of(args, settings, args.agent))
+        result = asyncio.run(_follow(args, settings))
     if args.json:
         print_json(dataclasses.asdict(result))
     else:
@@ -74,26 +90,55 @@ def run(args: argparse.Namespace) -> int:
     return EXIT[result.verdict]
 
 
-def _judge(args: argparse.Namespace, fleet: Fleet) -> Gate:
+def _note_refusal(output: Output, agents: list[str | None]) -> None:
+    if isinstance(output, DeadLetter) and output.stage in _UNCOUNTED:
+        agents.append(output.agent)
+
+
+def _judge(args: argparse.Namespace, fleet: Fleet, refused: int) -> Gate:
     if (agent := fleet.agent(args.agent)) is None:
         reasons = [no_such_agent(fleet, args.agent)]
         return Gate(args.agent, format_version(args.candidate), reasons=reasons, sequential=args.wait)
-    given = {"cost_usd": args.max_cost_ratio, "duration_s": args.max_duration_ratio}
+    given = {
+        "cost_usd": args.max_cost_ratio,
+        "duration_s": args.max_duration_ratio,
+        "quality": args.min_quality_ratio,
+    }
     limits = {name: limit for name, limit in given.items() if limit is not None}
-    result = gate(agent, args.candidate, args.baseline, limits, sequential=args.wait)
+    result = gate(agent, args.candidate, args.baseline, limits, sequential=args.wait, refused=refused)
     result.notes += fleet.warnings
     return result
 
 
-async def _wait(args: argparse.Namespace, settings: Settings) -> Gate:
+async def _refused(args: argparse.Namespace, settings: Settings, fleet: Fleet) -> int:
+    """The agent's dead letters since the candidate first ran."""
+    from trackrecord.streams.tailing import tail
+
+    agent = fleet.agent(args.agent)
+    assert agent is not None
+    records, count = agent[VersionRecords].records, 0
+    since = format_time(min(records[version].first for version in select(args.candidate, records)))
+    async for letter in tail(settings, Topics(settings.prefix).dead_letters, from_start=True, follow=False):
+        count += (
+            letter["stage"] in _UNCOUNTED
+            and letter["agent"] in (agent.name, agent.key)
+            and letter["time"] >= since
+        )
+    return count
+
+
+async def _follow(args: argparse.Namespace, settings: Settings) -> Gate:
     from trackrecord.streams.follower import follower
 
-    deadline, said_at = time.monotonic() + args.timeout, None
+    deadline, said_at = time.monotonic() + (args.timeout if args.wait else 0), None
     async with follower(settings) as following:
-        await following.await_intake(min(10, args.timeout))
+        waiting = await following.await_intake(min(10, args.timeout))
         await following.follow_agent(args.agent)
         while True:
-            result = _judge(args, await following.fleet())
+            fleet = await following.fleet(0 if said_at else waiting)
+            result = _judge(args, fleet, 0)
+            if result.verdict == "pass":
+                result = _judge(args, fleet, await _refused(args, settings, fleet))
             now = time.monotonic()
             if result.verdict != "inconclusive" or now >= deadline:
                 return result
@@ -141,13 +186,14 @@ def _show(result: Gate) -> None:
                 measure.noun,
                 measure.show(each.baseline),
                 measure.show(each.candidate),
+                f"{each.values:,}",
                 "-" if each.ratio is None else f"{each.ratio:.2f}",
                 "-" if each.limit is None else f"{each.limit:g}",
             ]
             for measure in MEASURES
             if (each := result.ratios.get(measure.name))
         ]
-        figures = ["baseline", "candidate", "ratio", "limit"]
+        figures = ["baseline", "candidate", "values", "ratio", "limit"]
         table(["mean", *figures], rows, figures)
     for note in result.notes:
         paragraph(f"{note}.", "Note:", indent=0)

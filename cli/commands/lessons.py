@@ -54,6 +54,10 @@ def run(args: argparse.Namespace) -> None:
             else "there are no lessons"
         )
     readings = [each for agent in agents_of(fleet, args.agent) for each in agent[Readings].readings(agent)]
+    if len({name for name, _ in owned}) > 1 and chosen:
+        warn(
+            "these are several agents' lessons; give --agent, as `lessons_applied` takes only an agent's own"
+        )
     if args.json:
         read = {key: reading.model_dump() for key, reading in by_lesson(readings).items()}
         print_json(

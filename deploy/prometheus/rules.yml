@@ -44,9 +44,9 @@ groups:
     rules:
       - alert: TrackrecordDown
         expr: |
-          max by (prefix) (max_over_time(trackrecord_ready[1d])) == 1
+          max by (prefix) (max_over_time(trackrecord_ready[14d])) == 1
           unless max by (prefix) (trackrecord_ready) == 1
-          or absent(max_over_time(trackrecord_ready[1d]) == 1)
+          or absent(max_over_time(trackrecord_ready[14d]) == 1)
         for: 3m
         labels:
           severity: critical
@@ -62,3 +62,23 @@ groups:
         annotations:
           summary: A worker has been catching up for 15 minutes, and its new pages are held back.
           runbook: docs/runbook.md#trackrecordbehind
+
+      - alert: TrackrecordRefusing
+        expr: |
+          sum by (prefix) (increase(trackrecord_events_total{result="rejected"}[15m]))
+          > 0.01 * sum by (prefix) (increase(trackrecord_events_total[15m]))
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: Over 1% of the events are refused, and count in no rate.
+          runbook: docs/runbook.md#trackrecordrefusing
+
+      - alert: TrackrecordUnseen
+        expr: count by (prefix, status) (trackrecord_unseen)
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} agents are {{ $labels.status }}, so a fall in them would not be paged."
+          runbook: docs/runbook.md#trackrecordunseen

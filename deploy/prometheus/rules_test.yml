@@ -94,3 +94,34 @@ tests:
         alertname: TrackrecordDown
         exp_alerts:
           - {exp_labels: {severity: critical}, exp_annotations: *down}
+
+  - name: refusals page when they last, and one burst does not
+    interval: 1m
+    input_series:
+      - {series: 'trackrecord_events_total{prefix="p",partition="0",result="accepted"}', values: 0+100x60}
+      - {series: 'trackrecord_events_total{prefix="p",partition="0",result="rejected"}', values: 0+2x60}
+      - {series: 'trackrecord_events_total{prefix="burst",partition="0",result="accepted"}', values: 0+100x60}
+      - {series: 'trackrecord_events_total{prefix="burst",partition="0",result="rejected"}', values: 0+0x14 500x45}
+    alert_rule_test:
+      - eval_time: 27m
+        alertname: TrackrecordRefusing
+        exp_alerts:
+          - exp_labels: {prefix: p, severity: warning}
+            exp_annotations:
+              summary: Over 1% of the events are refused, and count in no rate.
+              runbook: docs/runbook.md#trackrecordrefusing
+
+  - name: agents that have gone silent are one alert
+    interval: 1m
+    input_series:
+      - {series: 'trackrecord_unseen{prefix="p",agent="a",status="silent"}', values: 1x20}
+      - {series: 'trackrecord_unseen{prefix="p",agent="b",status="silent"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 14m, alertname: TrackrecordUnseen}
+      - eval_time: 16m
+        alertname: TrackrecordUnseen
+        exp_alerts:
+          - exp_labels: {prefix: p, status: silent, severity: warning}
+            exp_annotations:
+              summary: 2 agents are silent, so a fall in them would not be paged.
+              runbook: docs/runbook.md#trackrecordunseen

@@ -83,7 +83,14 @@ CAUSES = (
     ),
     Cause(
         "rate_limit",
-        (r"rate.?limit", r"too many requests", _status("429|529"), r"quota", r"overloaded", r"throttl"),
+        (
+            r"rate.?limit",
+            r"too many requests",
+            _status("429|529"),
+            r"(?<!disk )quota",
+            r"overloaded",
+            r"throttl",
+        ),
         "The service got more requests than it takes from this client.",
         (
             "Wait as long as the answer says, or twice as long each time, before using {tool} again.",
@@ -149,7 +156,7 @@ CAUSES = (
         "missing_file",
         (
             r"no such file|enoent|filenotfound|cannot find the (file|path)",
-            r"(file|path|directory)\b.{0,120}(not found|not exist)",
+            r"\b(file|path|directory)\b.{0,120}(not found|not exist)",
         ),
         "The path was guessed, or is relative to another directory.",
         (
@@ -315,12 +322,17 @@ CAUSES = (
         "logic",
     ),
 )
+_NAMES = re.compile(
+    r"(?<![\w./:-])(?:[\w.:-]*/[\w./:-]+|[\w-]+\.[a-z]{1,4}\b|test_\w+)|(?<=\w )['\"`][\w.-]+['\"`]"
+)
 _PATTERNS = [(cause, re.compile(sign, re.I | re.M)) for cause in CAUSES for sign in cause.signs]
 
 
 def cause_of(error: str) -> tuple[Cause, str]:
     """With what the error names, where the rule knows which part that is."""
+    # A file called rate_limit.py, or an argument called 'timeout', says nothing about the cause.
+    bare = _NAMES.sub("…", error)
     for cause, pattern in _PATTERNS:
-        if match := pattern.search(error):
+        if match := pattern.search(error if pattern.groupindex else bare):
             return cause, (match.groupdict().get("name") or "").rstrip(".")
     return UNKNOWN, ""

@@ -138,12 +138,9 @@ class Curator(Processor):
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
         if outcome.success is None:
             return
-        given = (
-            dict.fromkeys(each[:ID_LENGTH] for each in outcome.detail.lessons_applied)
-            if outcome.detail
-            else {}
-        )
-        entries = [self.entries[lesson] for lesson in given if lesson in self.entries]
+        entries = self._given(outcome)
+        if outcome.detail and len(entries) < len(outcome.detail.lessons_applied):
+            agent.overflowed("unknown_lessons_applied")
         for entry in entries:
             recurred = entry.draft.category != WHAT_WORKED and entry.has(
                 run_key(outcome.run_id, agent.run_number)
@@ -157,12 +154,40 @@ class Curator(Processor):
             entry.last = max(entry.last, outcome.time)
         self.verdicts.runs += 1
         self.verdicts.successes += outcome.success
+        self._judge(agent, entries)
+
+    def _given(self, outcome: Outcome) -> list[Entry]:
+        ids = (
+            dict.fromkeys(each[:ID_LENGTH] for each in outcome.detail.lessons_applied)
+            if outcome.detail
+            else {}
+        )
+        return [self.entries[lesson] for lesson in ids if lesson in self.entries]
+
+    def _judge(self, agent: Agent, entries: list[Entry]) -> None:
         for entry in entries:
-            assert entry.trial is not None
-            if entry.trial.has_failed(entry.record(self.verdicts), agent.rules.lessons.least_gain):
+            if entry.trial and entry.trial.has_failed(
+                entry.record(self.verdicts), agent.rules.lessons.least_gain
+            ):
                 entry.retired = True
                 agent.publish.retire_pattern("lesson", entry.draft.subject)
             self._publish(agent, entry)
+
+    def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
+        if before.success == after.success:
+            return
+        key = run_key(after.run_id, agent.run_number)
+        for entry in self.entries.values():
+            if entry.has(key):
+                entry.amend(before, after)
+        # A first verdict, or one that comes in the wait, is counted when the run settles.
+        if settled and before.success is not None:
+            change, given = bool(after.success) - before.success, self._given(after)
+            self.verdicts.successes += change
+            for entry in given:
+                if entry.trial is not None:
+                    entry.trial.given.successes = max(0, entry.trial.given.successes + change)
+            self._judge(agent, given)
 
     on_late = on_settled
     on_history = on_settled

@@ -1,6 +1,7 @@
 """One lesson as it is stored: its evidence, from which its words and its confidence follow."""
 
 import json
+import re
 from math import log2
 
 from msgspec import Struct
@@ -15,6 +16,7 @@ from trackrecord.schemas.times import format_time
 
 WHAT_WORKED = "what_worked"
 MAX_RUNS = 500
+_PLAIN = re.compile(r"[\w.:/-]{1,80}")
 _MAX_COUNTED = 12
 _CLASSES: dict[str, FailureClass] = {
     "timeout": "performance",
@@ -36,6 +38,11 @@ _BY_CATEGORY = {cause.category: cause for cause in (*CAUSES, UNKNOWN, WRONG_RESU
 def quoted(text: str) -> str:
     """Untrusted text, on one line and unable to close its quotes."""
     return json.dumps(text, ensure_ascii=False)
+
+
+def named(name: str) -> str:
+    """A tool or a domain: quoted, unless it is a plain name."""
+    return name if _PLAIN.fullmatch(name) else quoted(name)
 
 
 def _count(counts: dict[str, int], name: str) -> None:
@@ -108,6 +115,10 @@ class Entry(Struct, omit_defaults=True):
         if outcome.detail and (start := outcome.detail.description[:200]) and start not in self.descriptions:
             self.descriptions = [start, *self.descriptions[:2]]
 
+    def amend(self, before: Outcome, after: Outcome) -> None:
+        self.ended += before.success is None
+        self.failed = max(0, self.failed + (after.success is False) - (before.success is False))
+
     def fixed(self, changed: list[str], between: str) -> None:
         self.fixes += 1
         _count(self.between, between)
@@ -138,7 +149,7 @@ class Entry(Struct, omit_defaults=True):
             changed = " or ".join(map(quoted, _commonest(self.changed)[:3]))
         how = f"with another {changed}" if changed else "when it was made again"
         between = "".join(
-            f", after a call of {tool}" for tool in _commonest(self.between, self.fixes * 0.6)[:1]
+            f", after a call of {named(tool)}" for tool in _commonest(self.between, self.fixes * 0.6)[:1]
         )
         return f"A later call worked {how}{between} ({_times(self.fixes, 'time')})."
 
@@ -147,21 +158,22 @@ class Entry(Struct, omit_defaults=True):
             return f"{self.error} ({_times(self.runs, 'run')})."
         how = f"with {quoted(self.error)}" if self.error else "with no error text"
         if not tools:
-            where = "".join(f" in {domain}" for domain in _commonest(self.domains, self.runs * 0.6)[:1])
+            where = "".join(
+                f" in {named(domain)}" for domain in _commonest(self.domains, self.runs * 0.6)[:1]
+            )
             status = "" if self.error else f" as {self.draft.category}"
             return f"{_times(self.runs, 'run')}{where} ended{status} {how}."
+        runs = f" in {_times(self.runs, 'run')}" if self.examples or self.ended else ""
         failed = f", of which {self.failed:,} failed" if self.ended else ""
-        return (
-            f"{' and '.join(tools[:3])} failed {how}: {_times(self.frequency, 'time')} in "
-            f"{_times(self.runs, 'run')}{failed}."
-        )
+        who = " and ".join(map(named, tools[:3]))
+        return f"{who} failed {how}: {_times(self.frequency, 'time')}{runs}{failed}."
 
     def described(self, verdicts: Record) -> Lesson:
         cause, tools = _BY_CATEGORY[self.draft.category], _commonest(self.tools)
         name = quoted(self.draft.name) if self.draft.name else "what the error names"
 
         def filled(text: str) -> str:
-            said = text.format(tool=tools[0] if tools else "the failing step", name=name)
+            said = text.format(tool=named(tools[0]) if tools else "the failing step", name=name)
             return said if text.startswith("{tool}") and tools else said[0].upper() + said[1:]
 
         after = _commonest(self.after, max(2, self.frequency * 0.6))[:1]
@@ -187,7 +199,7 @@ class Entry(Struct, omit_defaults=True):
                 "why": filled(cause.why),
                 "prevention": [filled(way) for way in cause.prevention] or [self.draft.template],
                 "early_sign": cause.early_sign
-                + "".join(f" It mostly comes right after {tool}." for tool in after),
+                + "".join(f" It mostly comes right after {named(tool)}." for tool in after),
                 "fix": self._fix(),
                 "changed_arguments": _commonest(self.changed),
                 "domains": _commonest(self.domains),

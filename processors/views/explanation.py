@@ -105,10 +105,12 @@ def _lessons(agent: Agent, recent: Numbered, since: Numbered) -> Iterator[Findin
     entries = [entry for entry in curator.entries.values() if entry.draft.category != WHAT_WORKED]
     for entry in entries:
         met = {number for number, key in keys.items() if entry.has(key)}
-        if not met:
+        # Calls with no run id belong to no failure that is known, but are worth showing.
+        if not met and (entry.examples or entry.ended or (recent and entry.last < recent[0][1].time)):
             continue
-        lately, before = sum(number in met for number, _ in since), curator.baseline_outcomes
-        old = min(entry.in_baseline, before)
+        overlap = [number for number, _ in since if number <= curator.baseline_outcomes]
+        lately, before = sum(number in met for number, _ in since), curator.baseline_outcomes - len(overlap)
+        old = max(0, min(entry.in_baseline - len(met.intersection(overlap)), before))
         grew = bool(before and since) and chance_of_so_many(lately, len(since), old, before) < _CHANCE / len(
             entries
         )
@@ -131,11 +133,20 @@ def _loops(agent: Agent, recent: Numbered) -> Iterator[Finding]:
             yield {"sequence": name, "runs": runs}, failed
 
 
+def _since_baseline(agent: Agent, recent: Numbered) -> Numbered:
+    """Also those of a release that was already out when an older version was promoted."""
+    baseline, taken = agent[Baselines].current, agent[Curator].baseline_outcomes
+    if baseline is None:
+        return []
+    began = next((number for number, run in recent if baseline.takes(run.version)), 0)
+    return [(n, run) for n, run in recent if n > taken or (n > began and not baseline.takes(run.version))]
+
+
 def explanation(agent: Agent, last: int = MAX_RUNS) -> dict[str, Any]:
     """Of its `last` runs with a verdict. A failure may count under several findings."""
     kept = [(n, run) for n, run in agent[Runs].last(agent.rules.horizons.runs) if run.success is not None]
     recent = kept[-min(last, MAX_RUNS) :]
-    since = [(number, run) for number, run in recent if number > agent[Curator].baseline_outcomes]
+    since = _since_baseline(agent, recent)
     failures = _failed(recent)
     result: dict[str, Any] = {
         "agent": agent.name,

@@ -13,10 +13,11 @@ from typing import Literal
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.exact import exceeds
 from trackrecord.processors.measures import COST, DURATION, QUALITY, SUCCESS, TOKENS, percent
-from trackrecord.processors.profiles import size, together
+from trackrecord.processors.profiles import together
 from trackrecord.processors.regression import Regression
 from trackrecord.processors.runs import Runs
 from trackrecord.processors.traffic import Traffic
+from trackrecord.processors.views.gate_gaps import Gaps
 from trackrecord.processors.views.gate_sides import NothingToCompareError, Sides
 from trackrecord.processors.views.gate_statistics import Comparison, critical_z, tail
 from trackrecord.processors.views.gate_strata import Stratum, means, strata
@@ -52,6 +53,8 @@ class Evidence:
 class Ratio:
     baseline: float
     candidate: float
+    values: int
+    """On the side that has fewer."""
     ratio: float | None
     limit: float | None
     fails: bool
@@ -83,8 +86,12 @@ def gate(
     limits: Mapping[str, float] | None = None,
     *,
     sequential: bool = False,
+    refused: int = 0,
 ) -> Gate:
-    """`limits` holds the highest ratio of some measures. A `sequential` verdict may be asked for often."""
+    """`limits` holds the worst ratio of some measures. A `sequential` verdict may be asked for often.
+
+    `refused` counts the records that may have been the candidate's runs, and were no valid events.
+    """
     result = Gate(agent.name, format_version(candidate), sequential=sequential)
     try:
         sides = Sides(agent, candidate, baseline)
@@ -95,16 +102,19 @@ def gate(
     ratio, compared = agent.rules.pages.regression_ratio, strata(sides.baseline, sides.candidate, SUCCESS)
     _weigh_success(result, compared, ratio)
     _weigh_amounts(result, sides, limits or {})
-    _note_gaps(result, agent, sides)
+    gaps = Gaps(sides, compared, refused)
+    result.notes += gaps.notes
+    if waiting := agent[Runs].waiting:
+        result.notes.append(
+            f"{waiting:,} of the agent's runs still wait for their verdicts, and are not counted"
+        )
     failures = [_fall(each) for each in (result.overall, *result.domains) if each and each.fails]
     failures += _firing_pages(agent, sides)
-    doubts = _doubts(result, sides, compared, ratio)
+    doubts = _doubts(result, sides, gaps, compared, ratio)
     # One dear run must not end a wait: there the limits count once the success rate is decided.
     if not (sequential and doubts and not failures):
         failures += [_excess(name, each) for name, each in result.ratios.items() if each.fails]
-    doubts += [
-        f"{name} has a limit, but no values to compare" for name in limits or () if name not in result.ratios
-    ]
+    doubts += _amount_doubts(result, limits or {}, ratio)
     if failures:
         result.verdict, result.reasons = "fail", failures
         result.more_outcomes = result.more_baseline_outcomes = None
@@ -152,58 +162,64 @@ def _weigh_amounts(result: Gate, sides: Sides, limits: Mapping[str, float]) -> N
     for measure in (COST, DURATION, TOKENS, QUALITY):
         if compared := strata(sides.baseline, sides.candidate, measure):
             (old, new), limit = means(compared), limits.get(measure.name)
-            fails = limit is not None and exceeds(new, limit * old)
-            result.ratios[measure.name] = Ratio(old, new, new / old if old > 0 else None, limit, fails)
-
-
-def _note_gaps(result: Gate, agent: Agent, sides: Sides) -> None:
-    compared = result.overall.candidate_outcomes if result.overall else 0
-    if (left_out := size(sides.candidate.profile, SUCCESS) - compared) > 0:
-        result.notes.append(
-            f"{left_out:,} of the candidate's outcomes have nothing like them to be compared with"
-        )
-    old, new = (
-        {domain for work in side.profile.get(SUCCESS.name, {}) for domain in work[1:]}
-        for side in (sides.baseline, sides.candidate)
-    )
-    if new and old - new:
-        result.notes.append(f"the candidate has no verdicts in {', '.join(sorted(old - new)[:10])}")
-    if waiting := agent[Runs].waiting:
-        result.notes.append(
-            f"{waiting:,} of the agent's runs still wait for their verdicts, and are not counted"
-        )
+            values = min(sum(s.baseline.n for s in compared), sum(s.candidate.n for s in compared))
+            past = limit is not None and exceeds(
+                *((new, limit * old) if measure.higher_is_worse else (limit * old, new))
+            )
+            result.ratios[measure.name] = Ratio(old, new, values, new / old if old > 0 else None, limit, past)
 
 
 def _firing_pages(agent: Agent, sides: Sides) -> list[str]:
     versions = sides.candidate_versions
     is_live = any(map(agent[Traffic].is_live, versions))
-    own = [
-        p.alert_id
-        for _, p in agent[Regression].pages()
-        if p.version in versions or (p.version is None and is_live)
-    ]
+    summaries = {alert.alert_id: alert.summary.rstrip(".") for alert in agent.publish.firing()}
     return [
-        f"its regression is firing: {a.summary.rstrip('.')}"
-        for a in agent.publish.firing()
-        if a.alert_id in own
+        "; ".join(
+            [
+                f"its regression is firing, against the baseline in force: {summaries[page.alert_id]}",
+                *page.notes[-1:],
+            ]
+        )
+        for _, page in agent[Regression].pages()
+        if page.version in versions or (page.version is None and is_live)
     ]
 
 
-def _doubts(result: Gate, sides: Sides, compared: list[Stratum], ratio: float) -> list[str]:
-    """Why it cannot pass. Also fills in how many more outcomes would decide."""
-    overall, verdicts = result.overall, size(sides.candidate.profile, SUCCESS)
+def _doubts(result: Gate, sides: Sides, gaps: Gaps, compared: list[Stratum], ratio: float) -> list[str]:
+    """Why its success rate cannot pass. Also fills in how many more outcomes would decide."""
+    overall = result.overall
     if overall is None or min(overall.baseline_outcomes, overall.candidate_outcomes) < LEAST_OUTCOMES:
         known = together(sides.baseline.profile.get(SUCCESS.name, {}).values())
         _estimate_from_nothing(result, known.n, (known.total + 1) / (known.n + 2), ratio)
         if not sides.candidate_versions:
             return [f"it has no outcomes under {result.candidate}{sides.known()}"]
         return [f"the two versions have fewer than {LEAST_OUTCOMES} verdicts each on like work"]
-    if 2 * overall.candidate_outcomes < verdicts:
-        return ["most of the candidate's work is unlike any of the baseline's"]
-    if overall.lowest_rate >= overall.limit and overall.lowest_rate > 0:
-        return []
-    _estimate_more(result, Comparison(compared), ratio)
-    return [_standing(overall)]
+    if gaps.obstacles:
+        return gaps.obstacles
+    if overall.lowest_rate < overall.limit or not overall.lowest_rate:
+        _estimate_more(result, Comparison(compared), ratio)
+        return [_standing(overall)]
+    if overall.lowest_rate * (1 - gaps.missing_share) < overall.limit:
+        return ["it would not pass if the runs that were refused or have no verdict were failures"]
+    return []
+
+
+def _amount_doubts(result: Gate, limits: Mapping[str, float], ratio: float) -> list[str]:
+    outcomes = (
+        min(result.overall.baseline_outcomes, result.overall.candidate_outcomes) if result.overall else 0
+    )
+    doubts = [
+        f"{name} has a limit, and too few of the runs report it"
+        for name in limits
+        if name not in result.ratios or result.ratios[name].values < max(LEAST_OUTCOMES, outcomes / 2)
+    ]
+    quality = result.ratios.get(QUALITY.name)
+    if quality and quality.limit is None and exceeds(ratio * quality.baseline, quality.candidate):
+        doubts.append(
+            f"mean quality is {quality.candidate:.1f} against {quality.baseline:.1f}, and "
+            "no limit is set for it"
+        )
+    return doubts
 
 
 def _estimate_from_nothing(result: Gate, known: int, rate: float, ratio: float) -> None:

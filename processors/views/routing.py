@@ -1,8 +1,9 @@
 """Ranks agents for a task by their chance of success, from their profiles alone.
 
-Each matching slice gives a Beta posterior that starts from the agent's own mean, with the weight of ten
-outcomes. A tag or a complexity band starts from the task's domain instead, where the agent has worked in it.
-Slices overlap, so their effects are not all added: of each step, only the best and the worst count.
+Each matching slice gives a Beta posterior that starts from the agent's mean on its other work, with the
+weight of ten outcomes. A tag or a complexity band starts from the task's domain instead, where the agent has
+worked in it. Slices overlap, so their effects are not all added: of each step, only the best and the worst
+count.
 """
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -69,6 +70,10 @@ class _Belief(NamedTuple):
     weight: float
     """In outcomes."""
 
+    @classmethod
+    def of(cls, successes: int, n: int) -> "_Belief":
+        return cls((successes + 1) / (n + 2), n + 2)
+
     @property
     def odds(self) -> float:
         return self.rate / (1 - self.rate)
@@ -77,12 +82,22 @@ class _Belief(NamedTuple):
     def variance(self) -> float:
         return self.rate * (1 - self.rate) / (self.weight + 1)
 
-    def given(self, slices: Iterable[SliceCounts]) -> "_Belief":
-        prior = min(PRIOR_WEIGHT, self.weight)
-        beliefs = [
-            _Belief((s.successes + prior * self.rate) / (s.frequency + prior), s.frequency + prior)
-            for s in slices
-        ]
+    def given(self, slices: Iterable[SliceCounts], whole: SliceCounts | None = None) -> "_Belief":
+        """With `whole`, each slice starts from the rest of it, so that its own outcomes count only once."""
+        prior, beliefs = min(PRIOR_WEIGHT, self.weight), []
+        for counts in slices:
+            start = (
+                self
+                if whole is None
+                else _Belief.of(whole.successes - counts.successes, whole.frequency - counts.frequency)
+            )
+            weight = min(PRIOR_WEIGHT, start.weight)
+            beliefs.append(
+                _Belief(
+                    (counts.successes + weight * start.rate) / (counts.frequency + weight),
+                    counts.frequency + weight,
+                )
+            )
         if not beliefs:
             return _Belief(self.rate, prior)
         used = [b for b in (max(beliefs),) if b.rate >= self.rate] + [
@@ -99,7 +114,7 @@ def _estimate(profile: Profile, task: Task) -> tuple[_Belief, list[SliceCounts]]
         return [counts for counts in profile.slices if counts.conditions in wanted]
 
     overall, kinds, details = profile.overall, task.kinds(), task.details()
-    belief = _Belief((overall.successes + 1) / (overall.frequency + 2), overall.frequency + 2)
+    belief = _Belief.of(overall.successes, overall.frequency)
     if not kinds and not details:
         return belief, [overall]
     wide = matching(kinds)
@@ -113,7 +128,7 @@ def _estimate(profile: Profile, task: Task) -> tuple[_Belief, list[SliceCounts]]
     ]
     if not domains:
         wide += matching(details)
-    belief = belief.given(wide)
+    belief = belief.given(wide, overall)
     return (belief.given(fine) if fine else belief), wide + fine
 
 
@@ -134,7 +149,7 @@ def route(
     worth_usd: float | None = None,
     draw: Callable[[float, float], float] | None = None,
 ) -> list[Choice]:
-    """Best first. Those with no such work come last, unless exploring.
+    """Best first. One with no such work goes by the low end of its interval, unless exploring.
 
     `worth_usd` is what a success is worth, and makes cost count. `draw` samples a Beta distribution, as
     `random.betavariate` does, and turns on exploring: each agent comes first as often as it may be the best.
@@ -148,10 +163,13 @@ def route(
     scores, outcomes = {}, {}
     for name, ((rate, weight), used) in estimates.items():
         cost = costs[name]
-        scores[name] = rate if draw is None else draw(rate * weight, (1 - rate) * weight)
-        scores[name] -= (dearest if cost is None else cost) / worth_usd if worth_usd else 0
         outcomes[name] = max((counts.frequency for counts in used), default=0)
-    order = sorted(estimates, key=lambda name: (draw is None and not outcomes[name], -scores[name]))
+        if draw is not None:
+            scores[name] = draw(rate * weight, (1 - rate) * weight)
+        else:
+            scores[name] = rate if outcomes[name] else _interval(_Belief(rate, weight))[0]
+        scores[name] -= (dearest if cost is None else cost) / worth_usd if worth_usd else 0
+    order = sorted(estimates, key=lambda name: -scores[name])
 
     def is_tied(name: str) -> bool:
         first, own = estimates[order[0]][0], estimates[name][0]
