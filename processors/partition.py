@@ -88,10 +88,8 @@ def _read_rules(json: str) -> Rules:
 
 
 class Partition:
-    def __init__(
-        self, shared: Shared | None = None, processors: Sequence[type[Processor]] = AGENT_PROCESSORS
-    ) -> None:
-        self._processors = processors
+    def __init__(self, shared: Shared | None = None, processors: Sequence[type[Processor]] = ()) -> None:
+        self._processors = processors or AGENT_PROCESSORS
         self.shared = shared or Shared()
         self.rules = _read_rules(self.shared.rules or "{}")
         self.agents: dict[str, Agent] = {}

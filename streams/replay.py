@@ -7,7 +7,6 @@ import msgspec
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.processors.partition import Folded, Partition, Shared
 from trackrecord.processors.processor import Processor
-from trackrecord.processors.registry import AGENT_PROCESSORS
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import (
     FLEET_KEY,
@@ -30,7 +29,7 @@ class Replay:
         self,
         settings: Settings,
         on_output: Callable[[Output], None] = lambda output: None,
-        processors: Sequence[type[Processor]] = AGENT_PROCESSORS,
+        processors: Sequence[type[Processor]] = (),
     ) -> None:
         self._settings = settings
         self._on_output = on_output

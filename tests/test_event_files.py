@@ -80,6 +80,7 @@ def test_a_bad_line_is_reported_with_file_and_line_and_those_around_it_count(fil
     rows = [row(10), "", "oops", row(error="x" * LIMIT), row(tokens=-1), row(20, tokenz=1)]
     events = files(rows, on_refusal=lambda place, refusal: told.append(place))
     result = report(replay(file_entries(events), Settings(), NOW, letters.append))
+    letters = [output for output in letters if output.type == "dead_letter"]
     assert (result["accepted"], result["rejected"], events.read, events.refused) == (2, 3, 5, 3)
     assert told == [str(letter.origin) for letter in letters] == [f"{events.names[0]}:{n}" for n in (3, 4, 5)]
     assert events.ignored_fields == {"tokenz"}
@@ -91,6 +92,7 @@ def test_a_file_cut_short_is_a_refusal_at_that_line_whatever_its_name(tmp_path):
     entries = list(file_entries(EventFiles([str(path)], LIMIT, NOW)))
     assert [(type(entry.body), entry.index) for entry in entries] == [(Outcome, 1), (Refusal, 2)]
     replay(entries, Settings(), NOW, letters.append)
+    letters = [output for output in letters if output.type == "dead_letter"]
     assert "caf\ufffd.jsonl.gz" in letters[0].model_dump_json()
 
 

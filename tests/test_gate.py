@@ -216,12 +216,18 @@ def test_a_firing_regression_fails_the_version_that_it_is_about():
 
 
 def test_the_baseline_in_force_does_not_sink_with_its_version():
-    driver = Driver(**NO_PAGES)
+    driver = Driver()
     ran(driver, "old", 450, 500)
     driver.command("promote_baseline", model_version="old")
     ran(driver, "old", 500, 1_000)
     ran(driver, "new", 375, 500)
-    assert (judged(driver, baseline=None).verdict, judged(driver).verdict) == ("fail", "pass")
+    frozen, whole = judged(driver, baseline=None).overall, judged(driver).overall
+    assert (frozen.baseline_rate, frozen.fails, whole.baseline_outcomes, whole.fails) == (
+        0.9,
+        True,
+        1_500,
+        False,
+    )
 
 
 def test_what_was_never_seen_does_not_pass():

@@ -17,6 +17,13 @@ DAY = 86_400
 FAILING = [{"measure": "success", "below": 0.5, "window": "last_10", "least": 10}]
 
 
+@pytest.fixture(autouse=True)
+def the_streak_is_the_only_pattern(monkeypatch):
+    """So that a test can name every output."""
+    kinds = [kind for kind in AGENT_PROCESSORS if kind.name not in ("library", "improvements")]
+    monkeypatch.setattr(partition_module, "AGENT_PROCESSORS", kinds)
+
+
 def outcome(source, offset, index=0):
     return Entry(Outcome(agent="a", time=START, success=True), START, source, offset, index)
 
@@ -107,7 +114,7 @@ class Brittle(Processor):
 
 
 def test_an_exception_in_one_processor_stops_nothing_else(monkeypatch):
-    monkeypatch.setattr(partition_module, "AGENT_PROCESSORS", [Brittle, *AGENT_PROCESSORS])
+    monkeypatch.setattr(partition_module, "AGENT_PROCESSORS", [Brittle, *partition_module.AGENT_PROCESSORS])
     driver = LiveDriver()
     driver.outcomes("1")
     [letter] = driver.send(success=False, run_id="bad")
@@ -175,6 +182,7 @@ def test_forgetting_leaves_no_trace_of_the_name():
 @pytest.mark.parametrize("action", ["retire_agent", "forget_agent"])
 def test_no_id_is_ever_used_again_and_revisions_only_rise(monkeypatch, action, remembered):
     monkeypatch.setattr(partition_module, "MAX_FORGOTTEN", remembered)
+    monkeypatch.setattr(partition_module, "AGENT_PROCESSORS", AGENT_PROCESSORS)
     driver = LiveDriver(thresholds=FAILING)
     for life in range(4):
         driver.outcomes(("0" * 10 + "1" * 10) * (2 - life % 2), tokens=1)
@@ -184,8 +192,10 @@ def test_no_id_is_ever_used_again_and_revisions_only_rise(monkeypatch, action, r
         driver.restart()
     events = [output for output in driver.outputs if not isinstance(output, Tombstone)]
     assert len({event.id for event in events}) == len(events) > 30
-    revisions = [event.revision for event in events if isinstance(event, PatternUpdate)]
-    assert revisions == sorted(set(revisions))
+    updates = [event for event in events if isinstance(event, PatternUpdate)]
+    for pattern_id in {update.pattern_id for update in updates}:
+        revisions = [update.revision for update in updates if update.pattern_id == pattern_id]
+        assert revisions == sorted(set(revisions))
 
 
 def test_a_renamed_agent_keeps_its_record_and_its_pages():

@@ -158,3 +158,12 @@ def test_a_rate_at_its_threshold_does_not_flap(sort, rate):
 def test_even_agents_seldom_have_a_distinctive_pattern():
     looks = [look for seed in range(10) for look in distinctive_by_chance(0.8, seed)]
     assert sum(any(look) for look in looks) <= 0.05 * len(looks)
+
+
+def test_the_largest_profile_fits_one_record():
+    driver = LiveDriver(step=0)
+    for number in range(300):
+        name = f"{number // 3:03}".ljust(200, "\x01")
+        labels = {"task_type": name, "previous_agent": name, "complexity": number // 3, "tags": [name]}
+        driver.send(success=True, domains=[name], cost_usd=1.23456, duration_s=1.23456, **labels)
+    assert 400_000 < max(len(value) for _, value in records(driver.outputs)) < 600_000

@@ -26,9 +26,14 @@ def test_state_trend_and_series(verdicts, state, trend, series):
     assert driver.agent()["streak"] == pytest.approx({"state": state, "trend": trend, "series": series})
 
 
+def streaks(outputs):
+    return [output for output in outputs if output.kind == "streak"]
+
+
 def test_a_change_of_state_is_a_pattern_update_and_no_alert():
     driver = Driver()
-    outputs = driver.outcomes("1" * 20 + "0" * 5)
+    outputs = streaks(driver.outcomes("1" * 20 + "0" * 5))
+    assert {output.type for output in driver.outputs} == {"pattern_update"}
     assert [(o.kind, o.change, o.revision, o.pattern["state"]) for o in outputs] == [
         ("streak", "emerged", 1, "steady"),
         ("streak", "updated", 2, "cold"),
@@ -48,8 +53,8 @@ def test_a_streak_is_judged_anew_when_its_rules_change():
     driver = LiveDriver()
     driver.outcomes("11100 11111")
     assert driver.agent()["streak"]["state"] == "hot"
-    [update] = driver.change_rules(streak={"trend": 0.5})
+    [update] = streaks(driver.change_rules(streak={"trend": 0.5}))
     assert update.pattern["state"] == driver.agent()["streak"]["state"] == "steady"
-    [update] = driver.change_rules(streak={"least": 15})
+    [update] = streaks(driver.change_rules(streak={"least": 15}))
     assert update.pattern["state"] == "unknown"
     assert driver.agent()["streak"] == {"state": "unknown", "trend": None, "series": 5}

@@ -1,5 +1,6 @@
 """Which slices are strengths and weaknesses, and all that is said about each."""
 
+from itertools import accumulate
 from typing import Literal
 
 from trackrecord.processors.exact import exceeds
@@ -14,6 +15,8 @@ from trackrecord.schemas.rules import PatternRules
 Kind = Literal["strength", "weakness"]
 CHANCE = 0.05
 _LEAST_FOR_A_TREND = 10
+_MAX_PROFILE_CHARACTERS = 80_000
+"""Of names. Each may take six bytes in JSON, and the profile must fit one record."""
 
 
 def least_outcomes(key: Key, rules: PatternRules) -> int:
@@ -153,6 +156,10 @@ def profile(slices: Slices, *, regression: bool) -> Profile:
         )
 
     keys = sorted(key for key, slice_ in slices.by_key.items() if key != ALL and slice_.total.n)
+    if sum(len(key[1]) + len(key[2]) for key in keys) > _MAX_PROFILE_CHARACTERS:
+        keys.sort(key=lambda key: -slices.by_key[key].total.n)
+        sizes = accumulate(len(key[1]) + len(key[2]) for key in keys)
+        keys = sorted(key for key, size in zip(keys, sizes, strict=True) if size <= _MAX_PROFILE_CHARACTERS)
     return Profile(
         overall=counted(ALL, slices.total),
         slices=[counted(k, slices.by_key[k].total) for k in keys if k[0] != "hours" or slices.instant == -1],

@@ -1,0 +1,82 @@
+"""What an earlier release stored opens whole, and what a later one stored is refused."""
+
+import gzip
+import json
+from pathlib import Path
+
+import msgspec
+import pytest
+
+from tests.driver import Driver
+from tests.live_driver import restored
+from tests.stored.write import what_users_stored
+from trackrecord.inputs.baseline_imports import import_commands
+from trackrecord.schemas.entries import FORMAT, Call, Outcome, UnreadableFormatError, unpack
+from trackrecord.streams.backup import read_file
+
+SAMPLES = sorted((Path(__file__).parent / "stored").glob("format-*"))
+each_sample = pytest.mark.parametrize("sample", SAMPLES, ids=lambda sample: sample.name)
+
+
+class Topics(msgspec.Struct):
+    checkpoints: list[tuple[bytes, bytes]]
+    ledger: list[bytes]
+
+
+def topics(sample):
+    return msgspec.json.decode(gzip.decompress((sample / "topics.json.gz").read_bytes()), type=Topics)
+
+
+def test_the_present_format_has_a_sample():
+    assert f"format-{FORMAT}" in [sample.name for sample in SAMPLES]
+
+
+@each_sample
+def test_checkpoints_and_exports_read_as_they_did_when_written(sample):
+    written = json.loads((sample / "as-written.json").read_text())
+    assert all(
+        any(agent[part] for agent in written["agents"].values()) for part in ("pages", "lessons", "baseline")
+    )
+    for partition in (
+        restored(dict(topics(sample).checkpoints)),
+        read_file(sample / "state.jsonl.gz")[0].partition,
+    ):
+        assert what_users_stored(partition, written["now"]) == written["agents"]
+
+
+@each_sample
+def test_the_fold_goes_on_from_a_checkpoint_with_the_ledger_after_it(sample):
+    stored = topics(sample)
+    partition, entries = (
+        restored(dict(stored.checkpoints)),
+        [e for record in stored.ledger for e in unpack(record)],
+    )
+    counts = partition.shared.counts
+    before = counts.accepted
+    partition.fold(entries)
+    assert (
+        counts.accepted - before
+        >= len({e.offset for e in entries if isinstance(e.body, Call | Outcome)}) - 5
+        > 50
+    )
+    assert counts.processor_errors == {}
+
+
+@each_sample
+def test_exported_baselines_import(sample):
+    driver, [command] = Driver(), import_commands(str(sample / "baselines.json"))
+    driver.send(type="command", **command)
+    written = json.loads((sample / "as-written.json").read_text())["agents"]["coder"]["baseline"]
+    assert [driver.agent("coder")["baseline"][key] for key in ("outcomes", "by", "note")] == written[1:]
+
+
+def test_a_newer_format_is_refused(tmp_path):
+    stored, newer = topics(SAMPLES[0]), FORMAT + 1
+    (tmp_path / "baselines.json").write_text('{"format": 2, "agents": []}')
+    for read in (
+        lambda: unpack(bytes([newer]) + stored.ledger[0][1:]),
+        lambda: restored({b"%d%s" % (newer, key[1:]): value for key, value in stored.checkpoints}),
+        lambda: import_commands(str(tmp_path / "baselines.json")),
+    ):
+        with pytest.raises(UnreadableFormatError, match="upgrade trackrecord"):
+            read()
