@@ -8,6 +8,7 @@ import pytest
 from tests.driver import START
 from tests.live_driver import LiveDriver
 from trackrecord.processors import partition as partition_module
+from trackrecord.processors.patterns.library import Library
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.registry import AGENT_PROCESSORS
 from trackrecord.schemas.entries import Entry, NewRules, Outcome, Refusal, UnreadableFormatError
@@ -20,8 +21,7 @@ FAILING = [{"measure": "success", "below": 0.5, "window": "last_10", "least": 10
 @pytest.fixture(autouse=True)
 def the_streak_is_the_only_pattern(monkeypatch):
     """So that a test can name every output."""
-    kinds = [kind for kind in AGENT_PROCESSORS if kind.name not in ("library", "improvements")]
-    monkeypatch.setattr(partition_module, "AGENT_PROCESSORS", kinds)
+    monkeypatch.setattr(Library, "_changed", lambda *arguments: None)
 
 
 def outcome(source, offset, index=0):
@@ -181,8 +181,8 @@ def test_forgetting_leaves_no_trace_of_the_name():
 @pytest.mark.parametrize("remembered", [0, 10])
 @pytest.mark.parametrize("action", ["retire_agent", "forget_agent"])
 def test_no_id_is_ever_used_again_and_revisions_only_rise(monkeypatch, action, remembered):
+    monkeypatch.undo()
     monkeypatch.setattr(partition_module, "MAX_FORGOTTEN", remembered)
-    monkeypatch.setattr(partition_module, "AGENT_PROCESSORS", AGENT_PROCESSORS)
     driver = LiveDriver(thresholds=FAILING)
     for life in range(4):
         driver.outcomes(("0" * 10 + "1" * 10) * (2 - life % 2), tokens=1)
