@@ -13,9 +13,10 @@ from benchmarks.load import Feed, Load
 from benchmarks.workers import WorkerProcess, total, wait_until
 from deploy.local.kafka import Cluster
 from deploy.local.processes import end
+from trackrecord.inputs.simulated_agents import FLEET
 from trackrecord.schemas.topics import Topics
 
-_COPIES = 25
+_COPIES = 200 // len(FLEET)
 _SECONDS_PER_EVENT = 0.5
 """Ten million events then span 58 days, so that every window rolls over."""
 _AHEAD = 150_000

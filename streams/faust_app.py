@@ -27,6 +27,7 @@ from trackrecord.streams.reading import Reader
 from trackrecord.streams.table import CheckpointTable
 
 log = logging.getLogger(__name__)
+_CHECKPOINT_ON_REVOKE_S = 1
 
 _QUEUED_PACKS = 32
 """Each is up to a megabyte."""
@@ -155,9 +156,9 @@ class FoldApp:
     async def _revoked(self) -> None:
         if self.serving:
             self.serving, self.rebalance_began = False, time.monotonic()
-        # It only saves the next owner some work, so it must not hold up the group.
+        # It only saves the next owner some work, and must not hold up a failover.
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(self._settings.session_timeout * 0.8):
+            async with asyncio.timeout(_CHECKPOINT_ON_REVOKE_S):
                 await self.owned.checkpoint()
 
     async def _assigned(self) -> None:

@@ -138,8 +138,11 @@ class Worker:
             self.vitals()
 
     async def _checkpoint(self, fold: FoldApp) -> None:
+        interval = self._settings.checkpoint_interval
         while True:
-            await asyncio.sleep(self._settings.checkpoint_interval)
+            await asyncio.sleep(interval)
+            # Catching up after a rebalance comes first, but puts a checkpoint off only once.
+            await asyncio.sleep(max(0, fold.rebalance_began + interval - time.monotonic()))
             if fold.serving:
                 await fold.owned.checkpoint()
 

@@ -19,7 +19,7 @@ def _plan() -> Plan:
     parser.add_argument("--faults", type=int, help=f"default {Plan.faults}")
     parser.add_argument("--events", type=int, help=f"at least this many (default {Plan.events:,})")
     parser.add_argument("--rate", type=int, help=f"events a second (default {Plan.rate})")
-    parser.add_argument("--copies", type=int, help=f"of the fleet of eight agents (default {Plan.copies})")
+    parser.add_argument("--copies", type=int, help=f"of the simulated fleet (default {Plan.copies})")
     parser.add_argument("--partitions", type=int)
     parser.add_argument("--checkpoint-interval", type=float, metavar="SECONDS")
     parser.add_argument(

@@ -124,6 +124,8 @@ def _edge_nearest(values: Values, share: float, measure: Measure) -> tuple[float
     """The bin edge with the share of values beyond it that is closest to `share`, and their number."""
     best, distance, beyond = (0.0, values.n), inf, 0
     for number in sorted(values.bins, reverse=measure.higher_is_worse):
+        if beyond / values.n - share >= distance:
+            break
         edge = measure.worst_in(number)
         # Nothing can fall below a quality of 0, so that is no cut.
         if edge and abs(beyond / values.n - share) < distance:
