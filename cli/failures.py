@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import traceback
 from collections.abc import Callable
 
 from trackrecord.cli.terminal import warn
@@ -39,7 +40,7 @@ def reported(run: Callable[[argparse.Namespace], int | None], args: argparse.Nam
     except Exception as error:
         if (message := explained(error)) is None:
             # Not the interpreter's status 1, which CI would take for a release that failed the gate.
-            logging.getLogger(__name__).exception("trackrecord: internal error")
+            traceback.print_exc()
         else:
             warn(f"error: {message}")
         return 2

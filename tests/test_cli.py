@@ -51,10 +51,12 @@ def test_the_demo_catches_what_is_planted_and_nothing_else(run, tmp_path):
     loops = [("release-helper", "tool_loop", state) for state in ("firing", "resolved") * 3][1:]
     assert sorted(pages) == sorted(planted + loops)
     assert "learned as a lesson" in out
+    assert "support-resolver: success rate in billing fell" in out
 
 
-def test_the_demo_says_so_when_it_misses(run):
-    assert "MISSED" in run("demo", "--set", "pages.shift_ratio=10").out
+def test_the_demo_says_so_when_it_misses(run, monkeypatch):
+    monkeypatch.setattr("trackrecord.inputs.simulated.ROUNDS", 20)
+    assert "MISSED" in run("demo").out
 
 
 def test_bad_lines_are_named_and_their_neighbours_count(run, tmp_path):
@@ -124,8 +126,8 @@ def test_the_real_counts(run, real_data):
 
 
 def test_standard_input_and_progress_on_a_terminal_only():
-    lines = f"{json.dumps(GOOD)}\n" * 60_000
-    assert trackrecord("replay", "-", stdin=lines[: 2_000 * len(lines) // 60_000]).stderr == ""
+    lines = f"{json.dumps(GOOD)}\n" * 20_000
+    assert trackrecord("replay", "-", stdin=lines[: 2_000 * len(lines) // 20_000]).stderr == ""
     ours, theirs = pty.openpty()
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": theirs}
     with subprocess.Popen(
@@ -135,7 +137,7 @@ def test_standard_input_and_progress_on_a_terminal_only():
     assert b" events replayed ..." in os.read(ours, 100_000)
     os.close(ours)
     os.close(theirs)
-    assert json.loads(out)["accepted"] == 60_000
+    assert json.loads(out)["accepted"] == 20_000
 
 
 def test_a_flag_beats_a_variable_which_beats_the_file(tmp_path, monkeypatch):

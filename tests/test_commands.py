@@ -78,7 +78,7 @@ def test_feedback_retiring_renaming_and_forgetting(deployment):
     assert {name: agent["outcomes"] for name, agent in deployment.report()["agents"].items()} == {"new": 30}
     worker.stop()
     library = {record.key: record.value for record in deployment.records(deployment.topics.patterns)}
-    assert sorted(value is None for value in library.values()) == [False, True]
+    assert {value and json.loads(value)["agent"] for value in library.values()} == {None, "new"}
 
 
 def test_dead_letters_are_listed_mended_and_sent_again_once(deployment):

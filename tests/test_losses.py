@@ -22,7 +22,13 @@ def delete(admin, topic):
 
 def make_again(admin, topic, partitions):
     delete(admin, topic)
-    eventually(lambda: admin.create_topics([NewTopic(topic, partitions, 1)])[topic].exception() is None)
+
+    def exists():
+        # A running worker's question about the topic can make the broker create it first.
+        admin.create_topics([NewTopic(topic, partitions, 1)])[topic].exception()
+        return topic in admin.list_topics(timeout=10).topics
+
+    eventually(exists)
 
 
 def expire(admin, topic):

@@ -1,10 +1,9 @@
-"""The pages on recorded runs of real agents, and on the simulated fleet of the demo."""
+"""The pages on recorded runs of real agents."""
 
 import pytest
 
-from tests.driver import RECEIVED, START, Driver
+from tests.driver import RECEIVED
 from trackrecord.inputs.event_files import EventFiles
-from trackrecord.inputs.simulated import FAULT_ROUND, ROUNDS, events
 from trackrecord.schemas.outputs import Alert
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.replay import file_entries, replay
@@ -29,15 +28,3 @@ def test_the_upgrade_that_regressed_pages_once_and_names_gaia(real_data):
 @pytest.mark.parametrize("name", ["upgrade-steady.jsonl", "fleet.jsonl", "airline.jsonl"])
 def test_agents_that_did_not_get_worse_do_not_page(real_data, name):
     assert [page for page in pages_of(real_data / name) if page.kind != "tool_loop"] == []
-
-
-def test_the_simulated_fleet_pages_its_planted_faults_and_nothing_else():
-    driver = Driver()
-    for event in events(1, START, 60, ROUNDS):
-        driver.send(**event)
-    assert sorted((page.agent, page.kind, page.metric, page.domain or "") for page in driver.pages()) == [
-        ("invoice-extractor", "shift", "duration_s", ""),
-        *[("release-helper", "tool_loop", "repeats", "")] * 6,
-        ("support-resolver", "regression", "success_rate", "billing"),
-    ]
-    assert all(page.outcomes_seen > FAULT_ROUND for page in driver.pages())
