@@ -70,8 +70,8 @@ class Settings(Rules):
     """Time between checkpoints. After a crash, up to this much is folded and published again."""
     tick_interval: Span = Field(5, gt=0)
     """Time between the clock's entries in the ledger."""
-    session_timeout: Span = Field(10, ge=6, le=300)
-    """A worker silent for this long loses its partitions."""
+    session_timeout: Span = Field(6, ge=6, le=300)
+    """A worker silent for this long loses its partitions. Raise it if workers exit because they stalled."""
     stuck_after: Span = Field(60, ge=1)
     """A worker that makes no progress for this long fails `/healthz`."""
     max_record_bytes: int = Field(1_048_576, ge=1_000, le=64 * 1_048_576)
