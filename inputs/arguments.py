@@ -38,6 +38,18 @@ def digest_of(value: object) -> bytes:
     return b"" if _PLACEHOLDER.fullmatch(text) or _PLACEHOLDER_INSIDE.search(text) else digest(text)
 
 
+def concealed(args: object) -> object:
+    """Arguments that can be sent on: small, with nothing secret, and equal where the originals were."""
+    args = _decoded(args)
+    whole = digest_of(args)
+    if args is None or not whole:
+        return None if args is None else "[hidden]"
+    if not isinstance(args, dict):
+        return whole.hex()
+    each = {name: part.hex() for name, part in digests_of(args)[1].items()}
+    return each if len(args) <= MAX_ARGUMENTS else dict(list(each.items())[:-1]) | {"…": whole.hex()}
+
+
 def digests_of(args: object) -> tuple[bytes, dict[str, bytes], bool]:
     """Of the whole, and of each by its name; and whether any was hidden."""
     args = _decoded(args)

@@ -192,6 +192,7 @@ def _outcome(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool
         cost_usd=event.cost_usd,
         quality=event.quality,
         detail=_detail(event) if detailed else None,
+        assumed=bool(event.assumed),
     )
 
 
@@ -233,6 +234,7 @@ def _call(event: ToolCall, time: float, event_id: bytes) -> Call:
         duration_s=event.duration_s,
         plugin=event.plugin or "",
         phase=event.phase or "",
+        continues=bool(event.continues),
     )
 
 

@@ -86,6 +86,7 @@ class Outcome(AgentEvent, kw_only=True, tag="outcome"):
     cost_usd: float | None = None
     quality: float | None = None
     detail: Detail | None = None
+    assumed: bool = False
 
 
 class Call(AgentEvent, kw_only=True, tag="call"):
@@ -103,6 +104,7 @@ class Call(AgentEvent, kw_only=True, tag="call"):
     duration_s: float | None = None
     plugin: str = ""
     phase: str = ""
+    continues: bool = False
 
 
 class Verdict(AgentEvent, kw_only=True, tag="verdict"):

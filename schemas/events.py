@@ -81,6 +81,8 @@ class TaskOutcome(Versioned):
     """The verdict. It wins over `status`."""
     status: Status | None = None
     """The detail. Without `success`, `cancelled` and `unknown` count in no rate."""
+    assumed: bool | None = None
+    """True if its success means only that nothing crashed. Reports say so until feedback judges it."""
     task_id: Id | None = None
     """The same id under two versions is the same task."""
     task_type: Name | None = None
@@ -157,6 +159,8 @@ class ToolCall(Event):
     """The workflow that it ran in."""
     phase: Name | None = None
     """The step of that workflow."""
+    continues: bool | None = None
+    """True if it comes after its run's outcome because the run goes on, as a session does in a new turn."""
 
 
 class Feedback(Event):

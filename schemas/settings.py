@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
+from trackrecord.schemas.input_settings import ClaudeCodeSettings, OtlpSettings, ServeSettings
 from trackrecord.schemas.reflect_settings import ReflectSettings
 from trackrecord.schemas.rules import Rules
 from trackrecord.schemas.section import Section
@@ -57,9 +58,9 @@ class Settings(Rules):
     prefix: str = Field("trackrecord", pattern=r"^[A-Za-z0-9_][A-Za-z0-9._-]{0,149}$")
     """Starts the name of every topic and consumer group, and labels every metric."""
     host: str = "127.0.0.1"
-    """Where the worker serves its metrics and health."""
+    """Where the worker and `serve` listen."""
     port: int = Field(8066, ge=0, le=65_535)
-    """The port for that."""
+    """The port of the worker's metrics and health."""
     partitions: int = Field(8, ge=1, le=4_096)
     """Partitions of the topics that are created. The ledger's number is final, and caps the workers."""
     replication: int | None = Field(None, ge=1)
@@ -79,4 +80,7 @@ class Settings(Rules):
     confine_commands: bool = False
     """Refuse commands on any topic but their own, for clusters with ACLs."""
     security: Security = Security()
+    otlp: OtlpSettings = OtlpSettings()
+    claude_code: ClaudeCodeSettings = ClaudeCodeSettings()
+    serve: ServeSettings = ServeSettings()
     reflect: ReflectSettings = ReflectSettings()

@@ -85,7 +85,9 @@ class Traces(Processor):
             self.unproductive += call.ok is False
             return
         rules = agent.rules.calls
-        trace = self.open.pop(call.run_id, None) or self._begin(agent, call.run_id)
+        if call.continues and call.run_id in self.open and self.open[call.run_id].ended:
+            self._close(agent, call.run_id)
+        trace = self.open.pop(call.run_id, None) or self._begin(agent, call)
         self.open[call.run_id] = trace
         trace.last, trace.history, trace.calls = agent.now, agent.history, trace.calls + 1
         if call.tool not in trace.tools and len(trace.tools) < MAX_TOOLS:
@@ -105,13 +107,13 @@ class Traces(Processor):
         agent.tell("on_step", call, trace)
         agent.wake(self._due(agent, trace))
 
-    def _begin(self, agent: Agent, run_id: str) -> Trace:
+    def _begin(self, agent: Agent, call: Call) -> Trace:
         while len(self.open) >= agent.rules.calls.open_runs:
             oldest = next((key for key, trace in self.open.items() if trace.ended), None)
             if oldest is None:
                 agent.overflowed("open_runs")
             self._close(agent, oldest or next(iter(self.open)))
-        outcome = agent[Runs].find(run_id)
+        outcome = None if call.continues else agent[Runs].find(call.run_id)
         return Trace(agent.now) if outcome is None else Trace(agent.now, True, outcome.success)
 
     def _add_tokens(self, name: str, tokens: float | None, estimate: float) -> float:

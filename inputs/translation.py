@@ -1,0 +1,34 @@
+"""What every foreign format has in common: its documents become the fields of our own events.
+
+Those fields are then checked and masked like any producer's, so no processor knows a foreign format.
+"""
+
+from collections import Counter
+from collections.abc import Iterable
+from typing import Any, Protocol
+
+from trackrecord.inputs.checking import BadRecordError
+
+Fields = dict[str, Any]
+Translated = Fields | BadRecordError
+MAX_NOTES = 100
+OTHER_NOTES = "other things"
+
+
+class Notes(Counter[str]):
+    """What a translator saw besides events, counted for `trackrecord check`.
+
+    A key reads well before a number: `spans of other environments`, `output tokens`.
+    """
+
+    def add(self, what: str, count: int = 1) -> None:
+        self[what if what in self or len(self) < MAX_NOTES else OTHER_NOTES] += count
+
+
+class Translator(Protocol):
+    """Of one file. It raises on no input."""
+
+    def take(self, document: Fields) -> Iterable[Translated]: ...
+
+    def finish(self) -> Iterable[Translated]:
+        """What was still open at the end of the file."""

@@ -1,0 +1,41 @@
+"""The settings for foreign formats, and for the server that takes them."""
+
+from typing import Annotated
+
+from pydantic import Field, SecretStr
+
+from trackrecord.schemas.section import Section
+
+_Topic = Annotated[str, Field(pattern=r"^[A-Za-z0-9._-]{1,249}$")]
+_Name = Annotated[str, Field(min_length=1, max_length=200, pattern=r"\S")]
+
+
+class OtlpSettings(Section):
+    environments: tuple[str, ...] = ()
+    """Take only spans whose `deployment.environment.name` is one of these. By default, all."""
+    pass_marks: dict[str, float] = {}
+    """`EVALUATION = 0.7`: a score of at least this passes. If any is given, no other evaluation counts."""
+    spans_topic: _Topic | None = None
+    """A topic of the Collector's Kafka exporter that the workers also read, such as `otlp_spans`."""
+    logs_topic: _Topic | None = None
+    """The same for its logs, such as `otlp_logs`. Only evaluation results are taken from them."""
+
+
+class ClaudeCodeSettings(Section):
+    agent: _Name | None = None
+    """The agent's name for transcripts and hooks. By default the project's folder."""
+    model_version: _Name | None = None
+    """By default the model that the transcript or the hook names."""
+    prompt_version: _Name | None = None
+    """The version of your instructions, such as a commit of CLAUDE.md."""
+    system_version: _Name | None = None
+    """The version of your tools and configuration."""
+
+
+class ServeSettings(Section):
+    port: int = Field(8067, ge=0, le=65_535)
+    """Where `serve` listens."""
+    token: Annotated[SecretStr, Field(min_length=16)] | None = None
+    """Writes must bring it as `Authorization: Bearer`. Best given as `TRACKRECORD_SERVE__TOKEN`."""
+    max_body_bytes: int = Field(32 * 1_048_576, ge=1_000, le=1_024 * 1_048_576)
+    """A longer request is refused, also if it is this long only after unzipping."""
