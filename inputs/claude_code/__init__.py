@@ -1,0 +1,1 @@
+"""Claude Code's transcripts and hooks, as our events."""

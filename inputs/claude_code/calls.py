@@ -1,0 +1,88 @@
+"""A tool's use and its result as the fields of a `tool_call`: small, masked, and with no file's contents.
+
+Two calls that did the same must come out equal, or no loop is found. So what differs each time is left out.
+"""
+
+import json
+import re
+
+from trackrecord.inputs.arguments import concealed
+from trackrecord.inputs.checking import TEXT_CHARACTERS
+from trackrecord.inputs.claude_code.values import known, mapping, text
+from trackrecord.inputs.masking import mask
+from trackrecord.inputs.translation import Fields
+from trackrecord.schemas.entries import digest
+
+UNCHANGED = "File unchanged since last read"
+_PATHS = ("file_path", "notebook_path", "path", "url")
+_SHELLS = ("Bash", "PowerShell")
+_MAX_PATH = 1_000
+_MAX_COMMAND = 300
+_ERROR_WINDOW = 8_000
+_TAG = re.compile(r"</?tool_use_error>")
+# At the start only: a command's own output may quote any of these.
+_NOT_RUN = re.compile(
+    r"\s*(<tool_use_error>)?(Error: )?("
+    r"The user doesn.t want to (proceed|take this action)|User rejected|"
+    r"\[Request interrupted by user|\[Tool call (interrupted|did not complete)|Interrupted by user|"
+    r"Sibling tool call errored|Cancelled: parallel tool call|Streaming fallback - tool execution discarded|"
+    r"Permission (to use [\s\S]{1,2000} has been|for this [\w ]{1,20} (was|has been)) denied|"
+    r"Claude requested permissions to|This command requires approval|"
+    r"(Exit code \d+\s+)\[Request interrupted by user)"
+)
+
+
+def was_not_run(error: str) -> bool:
+    """Refused, interrupted, or dropped because a sibling failed."""
+    return _NOT_RUN.match(error) is not None
+
+
+def request(tool: str, arguments: object) -> Fields:
+    given = mapping(arguments)
+    if tool in _SHELLS and given:
+        # The model words this caption anew for the same command.
+        arguments = {name: value for name, value in given.items() if name != "description"}
+    try:
+        args = concealed(arguments)
+    except (UnicodeError, RecursionError):
+        args = None
+    return known(target=_target(given), args=args)
+
+
+def _target(arguments: Fields) -> str:
+    if command := text(arguments.get("command")).strip():
+        # Further lines are often a whole file, in a here-document.
+        return mask(command, _MAX_COMMAND).partition("\n")[0]
+    return next((mask(path, _MAX_PATH) for name in _PATHS if (path := text(arguments.get(name)))), "")
+
+
+def result_digest(result: object) -> str:
+    try:
+        return digest(json.dumps(result, sort_keys=True)).hex()
+    except RecursionError:
+        return ""
+
+
+def without_reminders(result: str) -> str:
+    """Claude Code appends notes for the model to some results and not to others."""
+    first, *rest = result.split("<system-reminder>")
+    return (first + "".join(part.split("</system-reminder>", 1)[-1] for part in rest)).strip()
+
+
+def error_text(error: str) -> str:
+    """Masked, and cut in the middle: a traceback names its error last."""
+    # A failed edit quotes the file's text that it looked for.
+    error = _TAG.sub("", without_reminders(error)).partition("\nString: ")[0]
+    if len(error) <= TEXT_CHARACTERS:
+        return mask(error, TEXT_CHARACTERS)
+    half = TEXT_CHARACTERS // 2
+    # Masked from well before the part that is kept, so that no secret is cut off from its telling start.
+    end = mask(error[-_ERROR_WINDOW:], 2 * _ERROR_WINDOW)
+    skipped = max(len(end) - half, half if len(error) > _ERROR_WINDOW else 0)
+    return f"{mask(error, half - 1)}\n{end[skipped:]}"
+
+
+def call(tool: str, call_id: str, ok: bool | None, **fields: object) -> Fields:
+    """One that did not run says no more than that, or its retry would count as a repeat."""
+    event = {"type": "tool_call", "tool": tool, "ok": ok, "continues": True} | known(id=call_id)
+    return event if ok is None else event | known(**fields)
