@@ -44,10 +44,21 @@ def parse(argv: Sequence[str]) -> argparse.Namespace:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    argv = sys.argv[1:] if argv is None else argv
+    if next((word for word in argv if word in COMMANDS), None) != "hook":
+        return _status(argv)
+    # Claude Code takes a hook's exit status 2 as an order to block the agent.
+    try:
+        return min(_status(argv), 1)
+    except SystemExit as refusal:
+        return 1 if refusal.code else 0
+
+
+def _status(argv: Sequence[str]) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        args = parse(sys.argv[1:] if argv is None else argv)
+        args = parse(argv)
         from trackrecord.cli.failures import reported
 
         status = reported(args.run, args)

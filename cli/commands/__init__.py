@@ -5,6 +5,7 @@ COMMANDS = {
     "replay": "run files of events through the processors, with no broker",
     "worker": "run the stream processor",
     "send": "publish files of events to the topics",
+    "hook": "publish one Claude Code hook from standard input",
     "tail": "follow the alerts, the pattern updates or the dead letters",
     "report": "show each agent's record, strengths and weaknesses",
     "route": "rank the agents for a task",

@@ -2,7 +2,7 @@
 
 A prompt begins a turn only once something answers it: many of the user's lines are commands that never reach
 the model. What is still under way at the end of the file gives no event, because the file may grow, and an
-event's id counts only the first time.
+event's id counts only the first time. A turn that has been silent for a day is taken to be over.
 """
 
 from collections.abc import Generator, Iterator
@@ -18,6 +18,7 @@ from trackrecord.schemas.times import parse_time
 
 MAX_OPEN_CALLS = 200
 MAX_READS = 200
+ABANDONED_AFTER = 86_400
 _TICK = 0.001
 _LATEST = 1e10
 """In the year 2286. A later time is a fault, which would carry all the events after it along."""
@@ -78,8 +79,9 @@ class Conversation:
         elif line.get("subtype") == "local_command":
             self._answered_locally()
 
-    def finish(self) -> Iterator[Fields]:
-        if self._turn is not None and not self._turn.ended and self._prompt is None:
+    def finish(self, now: float) -> Iterator[Fields]:
+        left = self._prompt is not None or (self._clock is not None and now - self._clock > ABANDONED_AFTER)
+        if self._turn is not None and not self._turn.ended and not left:
             self._notes.add("turns still under way")
             self._notes.add("output tokens", self._turn.output_tokens)
             self._turn = None

@@ -1,5 +1,6 @@
 """A transcript's lines as events. One file may hold several sessions, and subagents' lines among them."""
 
+import time
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -49,7 +50,10 @@ def is_transcript(document: object) -> bool:
 class Transcript:
     """A `Translator`. Its events come with times that rise, whatever the lines' times do."""
 
-    def __init__(self, settings: ClaudeCodeSettings, notes: Notes, path: str) -> None:
+    def __init__(
+        self, settings: ClaudeCodeSettings, notes: Notes, path: str, now: float | None = None
+    ) -> None:
+        self._now = time.time() if now is None else now
         self._settings, self._notes, self._path = settings, notes, path
         self._conversations: dict[tuple[str, str], Conversation] = {}
         self._line_ids: dict[tuple[str, str], None] = {}
@@ -74,13 +78,13 @@ class Transcript:
             described = _described_type(self._path) if key[1] else ""
             conversation = Conversation(self._settings, self._notes, self._path, *key, described)
             if len(self._conversations) >= MAX_CONVERSATIONS:
-                events += self._conversations.pop(next(iter(self._conversations))).finish()
+                events += self._conversations.pop(next(iter(self._conversations))).finish(self._now)
         self._conversations[key] = conversation
         return [*events, *conversation.take(document)]
 
     def finish(self) -> Iterable[Translated]:
         conversations, self._conversations = self._conversations, {}
-        return [event for conversation in conversations.values() for event in conversation.finish()]
+        return [event for conversation in conversations.values() for event in conversation.finish(self._now)]
 
     @staticmethod
     def _subagent(line: Fields) -> str:
