@@ -35,9 +35,14 @@ def add_settings(parser: argparse.ArgumentParser, *, broker: bool = True) -> Non
     )
 
 
+def add_address(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--port", dest="serve_port", metavar="N", help="the port to serve on (default 8067)")
+    parser.add_argument("--host", metavar="ADDRESS", help="where that listens (default 127.0.0.1)")
+
+
 def _nested(path: Sequence[str], text: str, source: str) -> dict[str, Any]:
     value: Any = text
-    if text.startswith(("[", "{")) and path[0] not in ("security", "broker"):
+    if text.startswith(("[", "{")) and path[0] not in ("security", "broker") and path[-1] != "token":
         try:
             value = tomllib.loads(f"value = {text}")["value"]
         except tomllib.TOMLDecodeError:
@@ -79,6 +84,8 @@ def _from_flags(args: argparse.Namespace) -> list[tuple[str, dict[str, Any]]]:
         if not equals or not path:
             raise UsageError(f"--set {name}: write NAME=VALUE")
         layers.append((f"--set {name}", _nested(path, text, f"--set {name}")))
+    if (port := getattr(args, "serve_port", None)) is not None:
+        layers.append(("--port", {"serve": {"port": port}}))
     given = {flag: getattr(args, flag, None) for flag in _FLAGS}
     return layers + [(f"--{flag}", {flag: value}) for flag, value in given.items() if value is not None]
 

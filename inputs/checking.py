@@ -22,10 +22,11 @@ from trackrecord.schemas.entries import (
     Order,
     Outcome,
     Refusal,
+    Span,
     Verdict,
     digest,
 )
-from trackrecord.schemas.events import EVENTS, Command, Feedback, TaskOutcome, ToolCall
+from trackrecord.schemas.events import EVENTS, Command, Feedback, SpanEvent, TaskOutcome, ToolCall, Versioned
 from trackrecord.schemas.versions import Version
 
 TEXT_CHARACTERS = 2_000
@@ -71,13 +72,17 @@ def excerpt(record: bytes) -> str:
 def parse(record: bytes, max_bytes: int) -> dict[str, Any]:
     if len(record) > max_bytes:
         raise BadRecordError(f"too large: over {max_bytes:,} bytes (the setting max_record_bytes)")
-    try:
-        fields = from_json(record)
-    except ValueError:
-        fields = _parse_mended(record)
+    fields = parse_value(record)
     if not isinstance(fields, dict):
         raise BadRecordError("not a JSON object")
     return fields
+
+
+def parse_value(record: bytes) -> object:
+    try:
+        return from_json(record)
+    except ValueError:
+        return _parse_mended(record)
 
 
 def _parse_mended(record: bytes) -> object:
@@ -113,6 +118,8 @@ def check(fields: dict[str, Any], default_type: str, default_time: float = NO_TI
         return _call(event, time, event_id)
     if model is Feedback:
         return _verdict(event, time, event_id)
+    if model is SpanEvent:
+        return _span(event, time)
     return _order(event, time, event_id)
 
 
@@ -156,7 +163,7 @@ def _tool(name: str) -> str:
     return mask(name, 200)
 
 
-def _version(event: TaskOutcome | Command) -> Version:
+def _version(event: Versioned) -> Version:
     return event.model_version or "", event.prompt_version or "", event.system_version or ""
 
 
@@ -173,11 +180,12 @@ def _kept_names(names: list[str] | None) -> tuple[str, ...]:
 
 
 def _outcome(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool) -> Outcome:
+    success = _VERDICTS.get(event.status or "", False) if event.success is None else event.success
     return Outcome(
         agent=event.agent,
         time=time,
         id=event_id,
-        success=_VERDICTS.get(event.status or "", False) if event.success is None else event.success,
+        success=success,
         status=event.status or "",
         run_id=event.run_id or "",
         task_id=event.task_id or "",
@@ -192,7 +200,7 @@ def _outcome(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool
         cost_usd=event.cost_usd,
         quality=event.quality,
         detail=_detail(event) if detailed else None,
-        assumed=bool(event.assumed),
+        assumed=bool(event.assumed and success),
     )
 
 
@@ -247,6 +255,44 @@ def _verdict(event: Feedback, time: float, event_id: bytes) -> Verdict:
         kind=event.kind,
         success=event.success,
         quality=event.quality,
+    )
+
+
+def _span(event: SpanEvent, time: float) -> Span:
+    call = None
+    if event.role == "tool":
+        as_call = ToolCall(
+            agent=event.agent,
+            tool=event.name or "unnamed",
+            ok=None if event.ending in ("paused", "cancelled") else event.ending == "ok",
+            args=event.args,
+            result_digest=event.result_digest,
+            error=event.error,
+            duration_s=event.duration_s,
+        )
+        call = _call(as_call, 0.0, b"")
+    return Span(
+        agent=event.agent,
+        time=time,
+        trace=event.trace_id,
+        span=event.span_id,
+        parent=event.parent_id or "",
+        remote_parent=bool(event.remote_parent),
+        role=event.role,
+        named=bool(event.named),
+        name=_tool(event.name or ""),
+        ending=event.ending,
+        error="" if call else _error(event.error),
+        duration_s=event.duration_s,
+        tokens=event.tokens,
+        cost_usd=event.cost_usd,
+        version=_version(event),
+        call=call,
+        success=event.success,
+        quality=event.quality,
+        task_id=event.task_id or "",
+        work=(event.task_type or "", *_kept_names(event.domains)),
+        tags=_kept_names(event.tags),
     )
 
 

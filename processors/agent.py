@@ -13,7 +13,7 @@ from msgspec import Raw, Struct
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.publishing import Published, Publisher
 from trackrecord.processors.repeats import Repeats
-from trackrecord.schemas.entries import Summary
+from trackrecord.schemas.entries import Handed
 from trackrecord.schemas.outputs import Output
 from trackrecord.schemas.rules import AgentRules
 
@@ -46,7 +46,7 @@ class Effects:
 
     def __init__(self) -> None:
         self.outputs: list[Output] = []
-        self.summaries: list[Summary] = []
+        self.handed: list[Handed] = []
         self.failures: list[tuple[str, Exception]] = []
         self.answer: tuple[bool, str] | None = None
 

@@ -34,8 +34,12 @@ def dead_letter(
         excerpt = body.excerpt
     else:
         excerpt = msgspec.json.encode(body)[:_EXCERPT_BYTES].decode(errors="ignore")
-    # The clock, the rules and a replay's summaries have no place in a source.
-    place = (entry.source, entry.offset, entry.index) if entry.source else (entry.received, agent, excerpt)
+    # The clock, the rules and what a replay hands on have no place in a source.
+    place = (
+        (entry.source, entry.offset, entry.index)
+        if entry.source
+        else (entry.received, agent, excerpt or reason)
+    )
     return DeadLetter(
         id=derived_id(*place, stage, processor),
         revision=1,

@@ -84,17 +84,15 @@ class Distress(Processor):
                 summary.error = commonest
                 failures = sum(self.usual_errors.values())
                 summary.unusual = failures >= 5 and self.usual_errors.get(commonest, 0) * 10 < failures
-        agent.effects.summaries.append(summary)
+        agent.effects.handed.append(summary)
 
     def on_baseline(self, agent: Agent) -> None:
         # An accepted drop is the new usual.
         if self.failing and not agent.standing.published.firing:
             self.n, self.usual, self.score, self.failing, self.errors = 0, 0.0, 0.0, False, []
-            agent.effects.summaries.append(
-                Summary(agent=agent.key, time=self.told_at, model=self.model or "")
-            )
+            agent.effects.handed.append(Summary(agent=agent.key, time=self.told_at, model=self.model or ""))
 
     def on_retire(self, agent: Agent) -> None:
         if self.model is not None:
-            agent.effects.summaries.append(Summary(agent=agent.key, time=self.told_at, gone=True))
+            agent.effects.handed.append(Summary(agent=agent.key, time=self.told_at, gone=True))
         self.score, self.failing, self.errors, self.model = 0.0, False, [], None

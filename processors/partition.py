@@ -14,33 +14,39 @@ from pydantic import ValidationError
 from trackrecord.processors.agent import Agent, Effects
 from trackrecord.processors.dead_letters import dead_letter
 from trackrecord.processors.processor import Processor
-from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS
+from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS, LANE_PROCESSORS
+from trackrecord.processors.spans.assembler import Assembler
 from trackrecord.schemas.entries import (
     FLEET_KEY,
     Call,
     Entry,
-    InputEvent,
+    Handed,
     NewRules,
     Order,
     Outcome,
     Refusal,
+    Span,
     Summary,
     Tick,
     UnreadableFormatError,
     Verdict,
     digest,
+    is_agent,
 )
 from trackrecord.schemas.outputs import FLEET, Output
 from trackrecord.schemas.rules import AgentRules, Rules, explain
 
 MAX_SOURCES = 20_000
 MAX_FORGOTTEN = 10_000
+_AgentEvent = Outcome | Call | Verdict | Order
 
 
 class Counts(Struct, omit_defaults=True):
     accepted: int = 0
     duplicates: int = 0
     rejected: int = 0
+    spans: int = 0
+    """They are no events themselves: the runs and calls that they make are."""
     over_limit: int = 0
     """Of the rejected: events of agents beyond `max_agents`."""
     lost: int = 0
@@ -71,8 +77,8 @@ class Receipt(NamedTuple):
 
 class Folded(NamedTuple):
     outputs: list[Output]
-    summaries: list[Summary]
-    """For the fleet's partition."""
+    handed: list[Handed]
+    """For other folds: agents' summaries for the fleet, and the events that spans made for their agents."""
     receipts: list[Receipt]
     changed: dict[str, None]
     """The keys whose state changed or went, in a fixed order."""
@@ -93,7 +99,8 @@ class Partition:
         self.shared = shared or Shared()
         self.rules = _read_rules(self.shared.rules or "{}")
         self.agents: dict[str, Agent] = {}
-        """By key; the fleet's own state is among them, under `FLEET_KEY`."""
+        """By key; the fleet's own state and the lanes of traces are among them."""
+        self.agent_count = 0
         self._effects = Effects()
         self._receipts: list[Receipt] = []
         self._changed: dict[str, None] = {}
@@ -106,12 +113,13 @@ class Partition:
         return partition
 
     def load(self, key: str, stored: bytes | None) -> Agent:
-        kinds = FLEET_PROCESSORS if key == FLEET_KEY else self._processors
+        kinds = self._processors if is_agent(key) else LANE_PROCESSORS if key else FLEET_PROCESSORS
+        self.agent_count += is_agent(key) and key not in self.agents
         agent = self.agents[key] = Agent(key, *self._name_and_rules(key), self._effects, kinds, stored)
         return agent
 
     def _name_and_rules(self, key: str) -> tuple[str, AgentRules]:
-        if key == FLEET_KEY:
+        if not is_agent(key):
             return FLEET, self.rules
         name = self.rules.name_of(key)
         return name, self.rules.for_agent(name)
@@ -131,6 +139,14 @@ class Partition:
             self._take(entry)
         return self._collect()
 
+    def end_traces(self) -> Folded:
+        """The end of a replay: no more spans will come."""
+        for lane in self._sleepers():
+            if lane.key and not is_agent(lane.key):
+                lane.tell("on_end")
+                self._done(lane, Entry(Tick(), lane.now))
+        return self._collect()
+
     def age_to(self, time: float) -> Folded:
         """The end of a replay: every agent's clock moves to the time of the newest event."""
         entry = Entry(Tick(), time)
@@ -142,14 +158,16 @@ class Partition:
 
     def _collect(self) -> Folded:
         effects = self._effects
-        folded = Folded(effects.outputs, effects.summaries, self._receipts, self._changed)
-        effects.outputs, effects.summaries, self._receipts, self._changed = [], [], [], {}
+        folded = Folded(effects.outputs, effects.handed, self._receipts, self._changed)
+        effects.outputs, effects.handed, self._receipts, self._changed = [], [], [], {}
         return folded
 
     def _take(self, entry: Entry) -> None:
         body = entry.body
-        if isinstance(body, _INPUT_EVENTS):
+        if isinstance(body, _AGENT_EVENTS):
             self._event(body, entry)
+        elif isinstance(body, Span):
+            self._span(body, entry)
         elif isinstance(body, Tick):
             self.shared.clock = max(self.shared.clock, entry.received)
             for agent in self._sleepers():
@@ -199,7 +217,17 @@ class Partition:
             agent.tell("on_rules")
             self._done(agent, entry)
 
-    def _event(self, event: InputEvent, entry: Entry) -> None:
+    def _span(self, span: Span, entry: Entry) -> None:
+        lane = self.agents.get(span.lane) or self.load(span.lane, None)
+        if lane.standing.repeats.is_repeat(span, 0) or lane[Assembler].has(span):
+            self.shared.counts.duplicates += 1
+        else:
+            self.shared.counts.spans += 1
+            lane.now = entry.received
+            lane.tell("on_span", span)
+        self._done(lane, entry)
+
+    def _event(self, event: _AgentEvent, entry: Entry) -> None:
         agent = self.agents.get(event.agent) or self._admit(event, entry)
         if agent is None:
             return
@@ -219,13 +247,13 @@ class Partition:
                 self._apply(agent, event, entry.received)
         self._done(agent, entry)
 
-    def _admit(self, event: InputEvent, entry: Entry) -> Agent | None:
+    def _admit(self, event: _AgentEvent, entry: Entry) -> Agent | None:
         shared = self.shared
         if isinstance(event, Order) and not (event.action == "import_baseline" and event.baseline):
             name = self.rules.name_of(event.agent)
             self._refuse(event, entry, "agent", f"no events of an agent {name!r} are known")
             return None
-        if len(self.agents) - (FLEET_KEY in self.agents) >= self.rules.max_agents:
+        if self.agent_count >= self.rules.max_agents:
             shared.counts.over_limit += 1
             limit = f"its partition already holds {self.rules.max_agents:,} agents (the setting max_agents)"
             self._refuse(event, entry, "agent", limit, over_limit=True)
@@ -235,7 +263,7 @@ class Partition:
         return agent
 
     def _refuse(
-        self, event: InputEvent, entry: Entry, field: str, reason: str, *, over_limit: bool = False
+        self, event: _AgentEvent, entry: Entry, field: str, reason: str, *, over_limit: bool = False
     ) -> None:
         self.shared.counts.rejected += 1
         self._effects.outputs.append(
@@ -296,10 +324,11 @@ class Partition:
         agent.retire(agent.now)
         agent.publish.bury_retired_patterns(at_once=True)
         del self.agents[agent.key]
+        self.agent_count -= 1
         shared = self.shared
         shared.forgotten[digest(agent.key)] = agent.standing.published.highest_count()
         if len(shared.forgotten) > MAX_FORGOTTEN:
             shared.floor = max(shared.floor, shared.forgotten.pop(next(iter(shared.forgotten))))
 
 
-_INPUT_EVENTS = (Outcome, Call, Verdict, Order)
+_AGENT_EVENTS = (Outcome, Call, Verdict, Order)

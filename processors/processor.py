@@ -14,7 +14,7 @@ from msgspec import Struct
 if TYPE_CHECKING:
     from trackrecord.processors.agent import Agent
     from trackrecord.processors.calls.trace import Trace
-    from trackrecord.schemas.entries import Call, Order, Outcome, Summary, Verdict
+    from trackrecord.schemas.entries import Call, Order, Outcome, Span, Summary, Verdict
     from trackrecord.schemas.outputs import Alert
 
 
@@ -60,6 +60,9 @@ class Processor(Struct, dict=True, omit_defaults=True):
 
     def on_summary(self, agent: Agent, summary: Summary) -> None:
         """For the fleet's processors: a word from one agent."""
+
+    def on_span(self, agent: Agent, span: Span) -> None:
+        """For the processors of a lane of traces: every span that is new."""
 
     def on_time(self, agent: Agent) -> None:
         """`agent.now` has reached a time that some processor gave to `agent.wake`."""

@@ -20,6 +20,7 @@ from trackrecord.processors.reviews import Reviews
 from trackrecord.processors.runs import Runs
 from trackrecord.processors.shift import Shift
 from trackrecord.processors.signals import Signals
+from trackrecord.processors.spans.assembler import Assembler
 from trackrecord.processors.streaks import Streak
 from trackrecord.processors.thresholds import Thresholds
 from trackrecord.processors.totals import Totals
@@ -56,3 +57,4 @@ AGENT_PROCESSORS: list[type[Processor]] = [
 ]
 
 FLEET_PROCESSORS: list[type[Processor]] = [Incidents]
+LANE_PROCESSORS: list[type[Processor]] = [Assembler]

@@ -160,7 +160,7 @@ class Runs(Processor):
             self.runs_by_kind[verdict.kind] = self.runs_by_kind.get(verdict.kind, 0) + 1
         before = after = run.outcome
         if verdict.success is not None and verdict.time >= run.success_at:
-            after, run.success_at = replace(after, success=verdict.success), verdict.time
+            after, run.success_at = replace(after, success=verdict.success, assumed=False), verdict.time
         if verdict.quality is not None and verdict.time >= run.quality_at:
             after, run.quality_at = replace(after, quality=verdict.quality), verdict.time
         if after == before:

@@ -17,14 +17,18 @@ class Totals(Processor):
     oldest: float | None = None
     tool_calls: int = 0
     tool_errors: int = 0
+    assumed: int = 0
+    """Successes that mean only that nothing crashed."""
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
         self.tally.add(outcome)
+        self.assumed += outcome.assumed
         if self.oldest is None or outcome.time < self.oldest:
             self.oldest = outcome.time
 
     def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
         self.tally.amend(before, after)
+        self.assumed += after.assumed - before.assumed
 
     def on_call(self, agent: Agent, call: Call) -> None:
         self.tool_calls += 1

@@ -16,6 +16,9 @@ FORMAT = 1
 DIGEST_BYTES = 8
 FLEET_KEY = ""
 """The ledger key of the fleet's own state. No agent has this name."""
+LANES = 32
+FILE_LANE = " "
+"""Traces wait in lanes, whose keys are runs of spaces: no agent's name is blank."""
 
 Work = tuple[str, ...]
 """A kind of work: the task type (or the empty text), then the domains in sorted order."""
@@ -35,6 +38,10 @@ def check_format(found: int, what: str) -> None:
 
 def digest(text: str) -> bytes:
     return blake2b(text.encode(), digest_size=DIGEST_BYTES).digest()
+
+
+def is_agent(key: str) -> bool:
+    return bool(key.strip(" "))
 
 
 def partition_of(key: str, partitions: int) -> int:
@@ -134,6 +141,34 @@ class Order(AgentEvent, kw_only=True, tag="order"):
     """The JSON of a `GivenReading`."""
 
 
+class Span(AgentEvent, kw_only=True, tag="span"):
+    trace: str
+    span: str
+    parent: str = ""
+    remote_parent: bool = False
+    role: str = "step"
+    named: bool = False
+    name: str = ""
+    ending: str = "ok"
+    error: str = ""
+    duration_s: float | None = None
+    tokens: float | None = None
+    cost_usd: float | None = None
+    version: Version = NO_VERSION
+    call: Call | None = None
+    success: bool | None = None
+    quality: float | None = None
+    task_id: str = ""
+    work: Work = UNLABELLED
+    tags: tuple[str, ...] = ()
+    from_file: bool = False
+
+    @property
+    def lane(self) -> str:
+        """Files share one lane, which keeps their runs in order."""
+        return FILE_LANE if self.from_file else " " * (2 + digest(self.trace)[0] % LANES)
+
+
 class Refusal(_Body, kw_only=True, tag="refusal"):
     time: float
     reason: str
@@ -164,8 +199,17 @@ class NewRules(_Body, kw_only=True, tag="rules"):
     json: str
 
 
-InputEvent = Outcome | Call | Verdict | Order
+InputEvent = Outcome | Call | Verdict | Order | Span
+Handed = Outcome | Call | Verdict | Refusal | Summary
+"""What one fold hands to another, through the ledger."""
 Body = InputEvent | Refusal | Summary | Tick | NewRules
+
+
+def key_of(body: Body) -> str:
+    """Whose state it is for, which gives its ledger partition."""
+    if isinstance(body, Span):
+        return body.lane
+    return body.agent if isinstance(body, AgentEvent) else FLEET_KEY
 
 
 class Entry(Struct, array_like=True, gc=False):

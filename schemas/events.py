@@ -25,6 +25,8 @@ Status = Literal["success", "failure", "timeout", "incorrect_result", "exception
 FeedbackKind = Literal[
     "rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"
 ]
+SpanRole = Literal["run", "remote_run", "maybe_run", "chain", "node", "tool", "step", "verdict"]
+SpanEnding = Literal["ok", "error", "timeout", "paused", "cancelled"]
 Action = Literal[
     "promote_baseline",
     "rollback_baseline",
@@ -203,9 +205,62 @@ class Command(Versioned):
     """`record_reading`: a language model's reading, as `trackrecord reflect` sends it."""
 
 
-EVENTS: dict[str, type[TaskOutcome | ToolCall | Feedback | Command]] = {
+class SpanEvent(Versioned):
+    """One span of a trace, as `serve` and `send` write it from OTLP. Its `time` is its end."""
+
+    type: Literal["span"] = "span"
+    trace_id: Annotated[str, Field(min_length=1, max_length=64)]
+    """The trace."""
+    span_id: Annotated[str, Field(min_length=1, max_length=64)]
+    """With the trace, what makes a repeat a duplicate."""
+    parent_id: Annotated[str, Field(max_length=64)] | None = None
+    """The span around it. For a verdict, the span that was judged."""
+    remote_parent: bool | None = None
+    """The parent is in another process, and may never come."""
+    role: SpanRole = "step"
+    """`remote_run` is the caller's side of a run. A `chain` with a `node` or a `maybe_run` in it is a run."""
+    named: bool | None = None
+    """The span itself names the agent. Otherwise `agent` holds only if no span around it does."""
+    name: Name | None = None
+    """Of the tool, or of the evaluation."""
+    ending: SpanEnding = "ok"
+    """How it ended."""
+    error: str | None = None
+    """What went wrong."""
+    duration_s: Amount | None = None
+    """Seconds taken."""
+    tokens: Amount | None = None
+    """Its own, which include those of the spans inside it."""
+    cost_usd: Amount | None = None
+    """The same for the cost."""
+    args: Any = None
+    """A tool's arguments, or their digests."""
+    result_digest: Id | None = None
+    """Of what a tool returned."""
+    success: bool | None = None
+    """The verdict, of an evaluation or a run."""
+    quality: Score | None = None
+    """As for an outcome."""
+    task_id: Id | None = None
+    """As for an outcome."""
+    task_type: Name | None = None
+    """As for an outcome."""
+    domains: Names | None = None
+    """As for an outcome."""
+    tags: Names | None = None
+    """As for an outcome."""
+
+    @model_validator(mode="after")
+    def _is_complete(self) -> Self:
+        if self.role == "verdict" and self.success is None:
+            raise ValueError("success: a verdict needs it")
+        return self
+
+
+EVENTS: dict[str, type[TaskOutcome | ToolCall | Feedback | Command | SpanEvent]] = {
     "task_outcome": TaskOutcome,
     "tool_call": ToolCall,
     "feedback": Feedback,
     "command": Command,
+    "span": SpanEvent,
 }

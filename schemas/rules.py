@@ -11,6 +11,7 @@ from trackrecord.schemas.call_rules import CallRules, LessonRules
 from trackrecord.schemas.improvement_rules import ImprovementRules
 from trackrecord.schemas.section import Section
 from trackrecord.schemas.times import Span, span_seconds
+from trackrecord.schemas.trace_rules import TraceRules
 
 BEFORE_ALIAS = " (before its alias)"
 MAX_LABELS = 16
@@ -241,6 +242,7 @@ class Rules(AgentRules):
     max_agents: int = Field(10_000, ge=1)
     """Agents in one ledger partition. Events of further agents become dead letters."""
     incidents: IncidentRules = IncidentRules()
+    traces: TraceRules = TraceRules()
     aliases: dict[_AgentName, _AgentName] = {}
     """`"old name" = "new name"`: events under either name feed one record, shown under the new name."""
     agents: dict[str, dict[str, Any]] = {}

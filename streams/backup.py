@@ -15,7 +15,7 @@ from msgspec import Struct
 
 from trackrecord.processors.partition import Partition, Shared
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.schemas.entries import FLEET_KEY, FORMAT, UnreadableFormatError, check_format, partition_of
+from trackrecord.schemas.entries import FORMAT, UnreadableFormatError, check_format, is_agent, partition_of
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
@@ -65,7 +65,7 @@ def write_file(path: Path, positions: list[Position]) -> int:
             write(_Cursor(position.number, position.place, msgspec.msgpack.encode(position.partition.shared)))
             for key, agent in sorted(position.partition.agents.items()):
                 write(_Agent(key, agent.snapshot()))
-                agents += key != FLEET_KEY
+                agents += is_agent(key)
         write(_End(agents))
     partial.replace(path)
     return agents
@@ -135,7 +135,7 @@ async def import_state(settings: Settings, path: Path) -> int:
         await require_no_workers(admin, topics)
         await prepare(admin, reads, settings)
         ledger = (await admin.describe([topics.ledger]))[topics.ledger]
-        following = Follower(admin, reads, topics, ledger)
+        following = Follower(admin, reads, settings, ledger)
         present = [await following.checkpointed(number) for number in range(ledger.partitions)]
         own_ledger = (
             bool(ledger.id) and ledger.id == positions[0].ledger and ledger.partitions == len(positions)
@@ -171,4 +171,4 @@ async def import_state(settings: Settings, path: Path) -> int:
                 await checkpointing.write(
                     await checkpointing.take(position), stored, client, topics.checkpoints
                 )
-    return sum(key != FLEET_KEY for position in positions for key in position.partition.agents)
+    return sum(position.partition.agent_count for position in positions)

@@ -191,7 +191,7 @@ class FoldApp:
         self.owned.by_number, self.serving = restored, True
         self.table.release()
         self.restore_seconds = time.monotonic() - self.rebalance_began
-        agents = sum(len(owned.partition.agents) for owned in restored.values())
+        agents = sum(owned.partition.agent_count for owned in restored.values())
         log.info(
             "serving ledger partitions %s with %d agents, after %.1f s", numbers, agents, self.restore_seconds
         )

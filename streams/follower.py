@@ -12,6 +12,7 @@ from collections.abc import AsyncIterator, Iterable
 from aiokafka import TopicPartition
 
 from trackrecord.processors.partition import Folded
+from trackrecord.processors.spans.assembler import Assembler
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import partition_of
 from trackrecord.schemas.settings import Settings
@@ -23,6 +24,7 @@ from trackrecord.streams.errors import DataLostError, NotSetUpError
 from trackrecord.streams.ledger import check_position
 from trackrecord.streams.position import Position
 from trackrecord.streams.reading import Reader, reader
+from trackrecord.streams.records import input_topics
 from trackrecord.streams.register import read_register, replaced
 
 _ATTEMPTS = 4
@@ -30,10 +32,11 @@ _NO_WORKER_AFTER_S = 60
 
 
 class Follower:
-    def __init__(self, admin: Admin, reads: Reader, topics: Topics, ledger: Topic) -> None:
+    def __init__(self, admin: Admin, reads: Reader, settings: Settings, ledger: Topic) -> None:
         self.admin = admin
         self.reads = reads
-        self.topics = topics
+        self.settings = settings
+        self.topics = Topics(settings.prefix)
         self.ledger = ledger
         self.positions: dict[int, Position] = {}
 
@@ -85,7 +88,7 @@ class Follower:
 
     async def await_intake(self, patience: float) -> int:
         """Waits for the records that are in the input topics now. Returns how many are left."""
-        found = await self.admin.describe(self.topics.inputs)
+        found = await self.admin.describe(input_topics(self.settings))
         partitions = [
             TopicPartition(name, n) for name, topic in found.items() for n in range(topic.partitions)
         ]
@@ -107,7 +110,7 @@ class Follower:
         return idle if idle > _NO_WORKER_AFTER_S else None
 
     async def fleet(self, waiting: int = 0) -> Fleet:
-        register = await read_register(self.admin, self.reads, self.topics)
+        register = await read_register(self.admin, self.reads, self.settings)
         warnings = [
             str(DataLostError(what))
             for what in replaced(register, await self.admin.describe(register)).values()
@@ -117,7 +120,10 @@ class Follower:
         if (idle := self.idle_for()) is not None and idle < time.time() - 1:
             warnings.append(f"no worker has been running for {format_span(idle)}, so nothing is being paged")
         partitions = {number: position.partition for number, position in sorted(self.positions.items())}
-        return Fleet(partitions, time.time(), live=True, warnings=warnings)
+        fleet = Fleet(partitions, time.time(), live=True, warnings=warnings)
+        if traces := sum(lane[Assembler].waiting_runs() for lane in fleet.lanes()):
+            warnings.append(f"{traces:,} traces wait for the rest of their spans, and may not be counted here")
+        return fleet
 
 
 @contextlib.asynccontextmanager
@@ -131,7 +137,7 @@ async def follower(settings: Settings) -> AsyncIterator[Follower]:
                 "were deleted: check --prefix, or start one with `trackrecord worker`"
             )
         async with reader(settings) as reads:
-            yield Follower(admin, reads, topics, found[topics.ledger])
+            yield Follower(admin, reads, settings, found[topics.ledger])
 
 
 async def read_fleet(settings: Settings, agent: str | None = None, patience: float = 10) -> Fleet:

@@ -9,7 +9,7 @@ import contextlib
 import heapq
 import time
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 from aiokafka.errors import (
@@ -27,6 +27,7 @@ from trackrecord.schemas.entries import (
     InputEvent,
     Order,
     Refusal,
+    key_of,
     partition_of,
     topic_source,
 )
@@ -36,6 +37,7 @@ from trackrecord.schemas.topics import SENT_HEADER, Topics
 from trackrecord.streams.connection import consumer
 from trackrecord.streams.ledger import Ledger, check_position
 from trackrecord.streams.reading import Reader
+from trackrecord.streams.records import checked, collected, input_topics
 from trackrecord.streams.register import Register
 
 _MAX_RECORDS = 4_000
@@ -47,33 +49,6 @@ _BATCH_EVERY_S = 0.1
 _BEHIND_RECORDS = 10_000
 _COMMIT_WHEN_BUSY_S = 0.3
 _COMMIT_WHEN_IDLE_S = 2
-
-
-def _sent(record: ConsumerRecord) -> tuple[bytes, int] | None:
-    for name, value in record.headers:
-        if name == SENT_HEADER and value:
-            with contextlib.suppress(ValueError):
-                files, number = value.decode().split(":")
-                if len(files) == 2 * DIGEST_BYTES and 0 < int(number) < 2**62:
-                    return bytes.fromhex(files), int(number)
-    return None
-
-
-def checked(record: ConsumerRecord, settings: Settings, topics: Topics, now: float) -> InputEvent | Refusal:
-    try:
-        written = parse_time(record.timestamp / 1_000) if record.timestamp else now
-    except ValueError:
-        written = now
-    try:
-        event = check(parse(record.value, settings.max_record_bytes), topics.inputs[record.topic], written)
-        if settings.confine_commands and isinstance(event, Order) and record.topic != topics.commands:
-            raise BadRecordError(f"commands are taken only from {topics.commands}", "type", event.agent)
-    except BadRecordError as error:
-        return error.refusal(record.value, written)
-    event.agent = settings.key_of(event.agent)
-    if record.headers:
-        event.sent = _sent(record)
-    return event
 
 
 class Intake:
@@ -117,7 +92,7 @@ class Intake:
             fetch_max_bytes=8_000_000,
             metadata_max_age_ms=15_000,
         ) as client:
-            client.subscribe(list(self._topics.inputs))
+            client.subscribe(input_topics(self._settings))
             await client.topics()
             uncommitted = False
             while not self._stopping:
@@ -177,9 +152,16 @@ class Intake:
                 self.tombstones += 1
                 continue
             source = sources[record.topic, record.partition]
-            body = checked(record, self._settings, self._topics, now)
-            key = source if isinstance(body, Refusal) else body.agent
-            entries[partition_of(key, count)].append(Entry(body, now, source, record.offset))
+            bodies: Iterable[InputEvent | Refusal]
+            if record.topic in self._topics.inputs:
+                bodies = (checked(record, self._settings, self._topics, now),)
+            else:
+                # A Collector's record holds thousands of spans, and the stall guard watches this loop.
+                await asyncio.sleep(0)
+                bodies = collected(record, self._settings, now)
+            for index, body in enumerate(bodies):
+                key = source if isinstance(body, Refusal) else key_of(body)
+                entries[partition_of(key, count)].append(Entry(body, now, source, record.offset, index))
         await self._ledger.append(entries)
 
     async def _commit(self, client: AIOKafkaConsumer) -> bool:

@@ -8,6 +8,7 @@ from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams.admin import Admin, Topic
 from trackrecord.streams.errors import BrokerError
+from trackrecord.streams.records import collector_topics
 
 RECORD_BYTES = 900_000
 """Packs and checkpoint values are split to this, well inside Kafka's default limit of a megabyte."""
@@ -81,6 +82,15 @@ async def ensure(
             ]
         )
     return await admin.describe(names)
+
+
+async def describe_collectors(admin: Admin, settings: Settings) -> dict[str, Topic]:
+    """They are not ours to create, and a misspelt name would otherwise be read in silence."""
+    wanted = collector_topics(settings)
+    found = await admin.describe(wanted) if wanted else {}
+    if missing := [name for name in wanted if name not in found]:
+        raise BrokerError(f"there is no topic {missing[0]}: start the Collector first, or correct the otlp settings")
+    return found
 
 
 async def is_fit(admin: Admin, settings: Settings, name: str, partitions: int) -> bool:

@@ -24,7 +24,6 @@ from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.health import health
 from trackrecord.processors.views.rates import success_rate, tallies
 from trackrecord.processors.views.watching import has_usable_baseline, is_watched, status
-from trackrecord.schemas.entries import FLEET_KEY
 from trackrecord.schemas.rules import Rules
 from trackrecord.streams.catalogue import Metric
 
@@ -80,7 +79,7 @@ class Scrape(Collector):
             add(Metric.EVENTS, counts.rejected, number, "rejected")
             add(Metric.AGENT_LIMIT_REFUSALS, counts.over_limit, number)
             add(Metric.LOST_LEDGER_RECORDS, counts.lost, number)
-            add(Metric.AGENTS, len(partition.agents) - (FLEET_KEY in partition.agents), number)
+            add(Metric.AGENTS, partition.agent_count, number)
             add(Metric.LEDGER_BACKLOG_RECORDS, vitals.ledger_backlog.get(number), number)
             for processor, errors in counts.processor_errors.items():
                 add(Metric.PROCESSOR_ERRORS, errors, number, processor)

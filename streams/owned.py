@@ -17,7 +17,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 
 from trackrecord.processors.partition import Folded
 from trackrecord.processors.publishing import Publisher
-from trackrecord.schemas.entries import FLEET_KEY, Entry, partition_of, topic_source
+from trackrecord.schemas.entries import Entry, key_of, partition_of, topic_source
 from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
@@ -125,7 +125,7 @@ class OwnedPartitions:
             # Stays set if anything below raises or is cancelled.
             self._broken = True
             outputs: list[Output] = []
-            summaries: list[Entry] = []
+            handed: dict[int, list[Entry]] = {}
             moved = []
             for number, offset, record in packs:
                 owned = self.by_number.get(number)
@@ -137,21 +137,23 @@ class OwnedPartitions:
                     continue
                 folded, place = owned.fold(record)
                 outputs += folded.outputs
-                summaries += self._summaries(folded, number, place)
+                self._hand_on(folded, number, place, handed)
                 moved.append(owned)
                 await asyncio.sleep(0)
-            await self._publish(outputs, summaries)
+            await self._publish(outputs, handed)
             self._broken = False
             for owned in moved:
                 owned.moved_at = time.monotonic()
 
-    def _summaries(self, folded: Folded, number: int, place: Place) -> list[Entry]:
+    def _hand_on(self, folded: Folded, number: int, place: Place, handed: dict[int, list[Entry]]) -> None:
         # Under their origin as their source, so that the marks drop a repeat.
         source = topic_source(self._ledger.topic, f"{self._ledger_id[:12]}.{place.epoch}", number)
         now = time.time()
-        return [Entry(summary, now, source, place.offset, i) for i, summary in enumerate(folded.summaries)]
+        for index, body in enumerate(folded.handed):
+            entries = handed.setdefault(partition_of(key_of(body), self._ledger.partitions), [])
+            entries.append(Entry(body, now, source, place.offset, index))
 
-    async def _publish(self, outputs: list[Output], summaries: list[Entry]) -> None:
+    async def _publish(self, outputs: list[Output], handed: dict[int, list[Entry]]) -> None:
         if outputs:
             async with sending("alerts, pattern updates or dead letters"):
                 sends = []
@@ -159,8 +161,8 @@ class OwnedPartitions:
                     self._before_send()
                     sends.append(await self._producer.send(*self._record(output)))
                 await delivered(sends)
-        if summaries:
-            await self._ledger.append({partition_of(FLEET_KEY, self._ledger.partitions): summaries})
+        if handed:
+            await self._ledger.append(handed)
 
     def _record(self, output: Output) -> tuple[str, bytes | None, bytes]:
         if isinstance(output, Tombstone):

@@ -31,6 +31,10 @@ class Sender:
         self._settings = settings
         self._sends: list[asyncio.Future[object]] = []
 
+    def apart(self) -> "Sender":
+        """One on the same connection, whose `flush` waits for its own records alone."""
+        return Sender(self._client, self._settings)
+
     async def send(self, record: Record, topic: str | None = None) -> None:
         """All of an agent's events go to one partition of one topic, which keeps their order."""
         if topic is None:

@@ -20,6 +20,7 @@ from trackrecord.streams.follower import Follower
 from trackrecord.streams.ledger import check_position
 from trackrecord.streams.position import Position
 from trackrecord.streams.reading import reader
+from trackrecord.streams.records import input_topics
 from trackrecord.streams.register import Register, as_it_is, read_register, replaced, write_register
 
 
@@ -81,7 +82,7 @@ async def _input_offsets(
 ) -> dict[TopicPartition, int]:
     topics, offsets = following.topics, {}
     committed = await following.admin.committed(topics.intake_group)
-    for name, topic in (await following.admin.describe(topics.inputs)).items():
+    for name, topic in (await following.admin.describe(input_topics(following.settings))).items():
         spans = await following.reads.spans(TopicPartition(name, n) for n in range(topic.partitions))
         for partition, span in spans.items():
             if name in renewed or name not in register:
@@ -111,7 +112,7 @@ async def recover(settings: Settings, *, dry_run: bool = False) -> list[str]:
     """Returns each loss that it found. It can be run again if it is interrupted."""
     topics = Topics(settings.prefix)
     async with connect(settings) as admin, reader(settings) as reads:
-        register = await read_register(admin, reads, topics)
+        register = await read_register(admin, reads, settings)
         if not register:
             raise NotSetUpError(
                 f"no worker has run under the prefix {settings.prefix!r} at {settings.broker}"
@@ -134,7 +135,8 @@ async def recover(settings: Settings, *, dry_run: bool = False) -> list[str]:
                     await admin.delete(name)
             found = await layout.ensure(admin, settings, layout.all_topics(settings), partitions)
             await layout.check_internal(admin, settings, found)
-        following = Follower(admin, reads, topics, found[topics.ledger])
+            found |= await layout.describe_collectors(admin, settings)
+        following = Follower(admin, reads, settings, found[topics.ledger])
         renewed = {name: await as_it_is(reads, name, found[name]) for name in changes}
         moved, lost_end = await _cursors_to_move(following, losses)
         wind_back = lost_end or topics.ledger in changes

@@ -17,6 +17,7 @@ from trackrecord.streams.admin import Admin, Topic
 from trackrecord.streams.connection import producer, sending
 from trackrecord.streams.errors import BrokerError, DataLostError
 from trackrecord.streams.reading import Reader
+from trackrecord.streams.records import input_topics
 
 
 class Known(msgspec.Struct):
@@ -38,18 +39,21 @@ class Known(msgspec.Struct):
 Register = dict[str, Known]
 
 
-def registered_topics(topics: Topics) -> list[str]:
-    return [*topics.inputs, topics.ledger, topics.checkpoints]
+def registered_topics(settings: Settings) -> list[str]:
+    topics = Topics(settings.prefix)
+    return [*input_topics(settings), topics.ledger, topics.checkpoints]
 
 
-async def read_register(admin: Admin, reader: Reader, topics: Topics) -> Register:
+async def read_register(admin: Admin, reader: Reader, settings: Settings) -> Register:
+    """A Collector's topic that the settings no longer name is left out."""
+    topics = Topics(settings.prefix)
     if not await admin.describe([topics.register]):
         return {}
     register = {}
     for name, value in (await reader.compacted(TopicPartition(topics.register, 0))).items():
         check_format(msgspec.json.decode(value)["format"], topics.register)
         register[name.decode()] = msgspec.json.decode(value, type=Known)
-    return register
+    return {name: register[name] for name in registered_topics(settings) if name in register}
 
 
 async def as_it_is(reader: Reader, name: str, topic: Topic, epoch: int = 0) -> Known:

@@ -9,13 +9,14 @@ from trackrecord.processors.partition import Folded, Partition, Shared
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import (
-    FLEET_KEY,
     Call,
     Entry,
     InputEvent,
     Outcome,
     Refusal,
+    Span,
     file_source,
+    key_of,
     partition_of,
 )
 from trackrecord.schemas.outputs import Output
@@ -39,21 +40,25 @@ class Replay:
 
     def take(self, entry: Entry) -> None:
         body, settings = entry.body, self._settings
-        key = FLEET_KEY
         if isinstance(body, Outcome | Call) and body.time <= entry.received + settings.future_after:
             self._newest = max(body.time, self._newest or 0)
         if isinstance(body, InputEvent):
-            key = body.agent = settings.key_of(body.agent)
-        self._pass_on(self._partitions[partition_of(key, settings.partitions)].fold((entry,)), entry.received)
+            body.agent = settings.key_of(body.agent)
+        if isinstance(body, Span):
+            body.from_file = True
+        partition = self._partitions[partition_of(key_of(body), settings.partitions)]
+        self._pass_on(partition.fold((entry,)), entry.received)
 
     def _pass_on(self, folded: Folded, received: float) -> None:
         for output in folded.outputs:
             self._on_output(output)
-        for summary in folded.summaries:
-            self.take(Entry(summary, received))
+        for body in folded.handed:
+            self.take(Entry(body, received))
 
     def finish(self, now: float) -> Fleet:
         """The fleet as of the newest event; as of `now` if there was none."""
+        for partition in self._partitions:
+            self._pass_on(partition.end_traces(), now)
         as_of = now if self._newest is None else self._newest
         for partition in self._partitions:
             self._pass_on(partition.age_to(as_of), now)

@@ -17,6 +17,7 @@ from trackrecord.streams.admin import connect
 from trackrecord.streams.connection import delivered, producer, sending
 from trackrecord.streams.producing import sender
 from trackrecord.streams.reading import Reader, reader
+from trackrecord.streams.records import fields_of
 
 _NOTE_EVERY = 500
 RESENT_STAGES = ("intake", "limit")
@@ -29,14 +30,14 @@ def _is_original(record: ConsumerRecord, letter: DeadLetter, settings: Settings)
         return False
     if letter.stage == "intake":
         return excerpt(record.value) == letter.excerpt
-    agent = parse(record.value, len(record.value)).get("agent")
+    agent = fields_of(record, len(record.value)).get("agent")
     return isinstance(agent, str) and settings.key_of(agent) == settings.key_of(letter.agent or "")
 
 
 async def _original(reads: Reader, letter: DeadLetter, settings: Settings) -> ConsumerRecord:
     origin = letter.origin
     if origin.topic not in Topics(settings.prefix).inputs or origin.offset is None:
-        raise BadRecordError("it is from no input topic of this prefix")
+        raise BadRecordError("it is from no input topic of this prefix; export spans again from where they are kept")
     partition = TopicPartition(origin.topic, origin.partition)
     if origin.offset in await reads.span(partition):
         for record in [r async for r in reads.read(partition, range(origin.offset, origin.offset + 1))]:
@@ -49,7 +50,7 @@ def _mended(
     record: ConsumerRecord, letter: DeadLetter, fixes: Mapping[str, Any], settings: Settings
 ) -> Record:
     topics = Topics(settings.prefix)
-    fields = parse(record.value, max(len(record.value), 1)) | dict(fixes)
+    fields = fields_of(record, max(len(record.value), 1)) | dict(fixes)
     # The letter's id makes a duplicate of a record that was sent, and could not be noted as sent.
     for name, default in (("type", topics.inputs[record.topic]), ("id", letter.id), ("time", letter.time)):
         if fields.get(name) in (None, ""):

@@ -22,11 +22,12 @@ log = logging.getLogger(__name__)
 async def prepare(admin: Admin, reads: Reader, settings: Settings) -> Register:
     """Creates the topics that are missing, unless they are missing because they were deleted."""
     topics = Topics(settings.prefix)
-    register = await read_register(admin, reads, topics)
+    register = await read_register(admin, reads, settings)
     await verify(admin, register, topics)
     found = await layout.ensure(admin, settings, layout.all_topics(settings))
     await layout.check_internal(admin, settings, found)
-    new = {n: await as_it_is(reads, n, found[n]) for n in registered_topics(topics) if n not in register}
+    found |= await layout.describe_collectors(admin, settings)
+    new = {n: await as_it_is(reads, n, found[n]) for n in registered_topics(settings) if n not in register}
     await write_register(settings, new)
     if not found[topics.ledger].id:
         log.warning(

@@ -39,7 +39,7 @@ class LiveDriver(Driver):
         folded = self.partition.fold(unpack(pack([encode_entry(entry) for entry in entries])))
         self.outputs += folded.outputs
         self.receipts += folded.receipts
-        later = [self.fold(Entry(summary, self.time)) for summary in folded.summaries]
+        later = [self.fold(Entry(summary, self.time)) for summary in folded.handed]
         return folded.outputs + [output for outputs in later for output in outputs]
 
     def send(self, **fields):

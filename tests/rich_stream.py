@@ -59,7 +59,7 @@ class Ledger:
         self.offset += 1
         record = pack([encode_entry(Entry(body, self.time, source, self.offset))])
         self.records.append(record)
-        for summary in self.partition.fold(unpack(record)).summaries:
+        for summary in self.partition.fold(unpack(record)).handed:
             self.append(summary, "ledger/0.0/0")
 
     def rules(self, **changes):

@@ -46,7 +46,7 @@ class Fold:
             taken = entries[done : (done := done + batch())]
             folded = self.partition.fold(taken)
             self.outputs += folded.outputs
-            self.others[0].extend(folded.summaries)
+            self.others[0].extend(folded.handed)
             self.others[1].extend(folded.receipts)
             self.partition = between(self.partition, folded, done, taken[-1].received) or self.partition
         self.state = state_of(self.partition)

@@ -114,7 +114,7 @@ class Audit:
             if offset < cursor:
                 self._due |= outputs
                 self._buried |= {o.pattern_id for o in folded.outputs if isinstance(o, Tombstone)}
-                self._summaries |= {(number, offset, index) for index in range(len(folded.summaries))}
+                self._summaries |= {(number, offset, index) for index in range(len(folded.handed))}
             if offset + 1 == cursor:
                 differing = _differences(table, reference)
         self._findings.faults["stored states unlike the fold"] += differing

@@ -11,6 +11,7 @@ import time
 from typing import NoReturn
 
 from trackrecord.cli.failures import explained
+from trackrecord.cli.logs import set_up_logging
 from trackrecord.cli.settings import add_settings, load_settings
 
 log = logging.getLogger("trackrecord.worker")
@@ -22,23 +23,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--verbose", action="store_true", help="also log what Faust and the Kafka client do")
     add_settings(parser)
     parser.set_defaults(run=run)
-
-
-def _set_up_logging(*, verbose: bool) -> None:
-    logging.Formatter.converter = time.gmtime
-    logging.basicConfig(
-        level=logging.INFO if verbose else logging.CRITICAL,
-        format="%(asctime)s %(levelname)s %(name)s: %(message)s"
-        if verbose
-        else "%(asctime)s %(levelname)s %(message)s",
-        datefmt="%Y-%m-%dT%H:%M:%SZ",
-    )
-    logging.getLogger("trackrecord").setLevel(logging.INFO)
-    if not verbose:
-        for library in ("aiokafka", "asyncio", "aiohttp", "faust", "mode"):
-            logging.getLogger(library).setLevel(logging.ERROR)
-        # It logs every retry as an error. What it gives up on reaches us as an exception.
-        logging.getLogger("aiokafka").propagate = False
 
 
 def _exit(status: int) -> NoReturn:
@@ -57,7 +41,7 @@ def _fail(error: BaseException) -> NoReturn:
 
 def run(args: argparse.Namespace) -> NoReturn:
     settings = load_settings(args)
-    _set_up_logging(verbose=args.verbose)
+    set_up_logging(verbose=args.verbose)
     from trackrecord.streams.worker import Worker
 
     async def work() -> NoReturn:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.partition import Counts, Partition
-from trackrecord.schemas.entries import FLEET_KEY
+from trackrecord.schemas.entries import FLEET_KEY, is_agent
 
 
 @dataclass
@@ -18,19 +18,25 @@ class Fleet:
     """Why it may not be up to date."""
 
     def agents(self) -> list[Agent]:
-        found = [a for p in self.partitions.values() for a in p.agents.values() if a.key != FLEET_KEY]
+        found = [a for p in self.partitions.values() for a in p.agents.values() if is_agent(a.key)]
         return sorted(found, key=lambda agent: agent.name)
 
     def agent(self, name: str) -> Agent | None:
         """By its name or any earlier one."""
         for partition in self.partitions.values():
-            if name and (agent := partition.agents.get(partition.rules.key_of(name))) is not None:
+            if is_agent(name) and (agent := partition.agents.get(partition.rules.key_of(name))) is not None:
                 return agent
         return None
 
     def itself(self) -> Agent | None:
         """The state that finds fleet incidents."""
         return next((p.agents[FLEET_KEY] for p in self.partitions.values() if FLEET_KEY in p.agents), None)
+
+    def lanes(self) -> list[Agent]:
+        """The states that put traces together."""
+        return [
+            a for p in self.partitions.values() for key, a in p.agents.items() if key and not is_agent(key)
+        ]
 
     def clock(self, agent: Agent) -> float:
         return agent.clock(self.now) if self.live else max(self.now, agent.standing.newest or self.now)
@@ -42,6 +48,7 @@ class Fleet:
             total.accepted += counts.accepted
             total.duplicates += counts.duplicates
             total.rejected += counts.rejected
+            total.spans += counts.spans
             total.over_limit += counts.over_limit
             total.lost += counts.lost
             for name, errors in counts.processor_errors.items():

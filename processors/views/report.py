@@ -1,5 +1,6 @@
 """The report: what `--json` prints, and what the scoreboard is drawn from."""
 
+from collections import Counter
 from typing import Any
 
 from trackrecord.processors.agent import Agent
@@ -45,6 +46,8 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
         "accepted": counts.accepted,
         "duplicates": counts.duplicates,
         "rejected": counts.rejected,
+        "spans": counts.spans,
+        "trace_overflow": dict(sum((Counter(lane.standing.overflow) for lane in fleet.lanes()), Counter[str]())),
         "lost_ledger_records": counts.lost,
         "processor_errors": counts.processor_errors,
         "warnings": fleet.warnings,
@@ -82,6 +85,8 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         "successes": tally.successes,
         "failures": tally.failures,
         "success_rate": success_rate(tally),
+        "assumed_successes": totals.assumed,
+        "success_rests_on": watching.success_rests_on(agent),
         "tokens": int(tally.tokens) if tally.tokens.is_integer() else tally.tokens,
         "cost_usd": tally.cost_usd if tally.costed else None,
         "tool_calls": totals.tool_calls,

@@ -53,6 +53,14 @@ def is_watched(agent: Agent, measure: Measure) -> bool:
     return agent[Windows].has_latest(measure.name) and unjudged_share(agent, measure) <= _BLIND_ABOVE
 
 
+def success_rests_on(agent: Agent) -> Literal["verdicts", "no_error", "both"] | None:
+    """`no_error`: its successes say that nothing crashed, not that the task was done."""
+    totals = agent[Totals]
+    if not totals.assumed:
+        return "verdicts" if totals.tally.successes + totals.tally.failures else None
+    return "no_error" if totals.assumed == totals.tally.successes else "both"
+
+
 def _silence(agent: Agent, now: float) -> float | None:
     """How long it has sent no outcome, if that is long by the gaps between its last outcomes."""
     times = [row[0] for row in agent[Windows].latest]
@@ -96,6 +104,13 @@ def blind_spots(agent: Agent, now: float) -> list[str]:
         spots.append(f"its baseline has {have} of the {need} verdicts that it needs")
     elif not agent[Windows].has_latest(SUCCESS.name):
         spots.append(f"none of its last {rules.last_outcomes} outcomes has a verdict")
+    totals = agent[Totals]
+    if totals.assumed > _WORTH_SAYING_ABOVE * totals.tally.successes:
+        some = "" if success_rests_on(agent) == "no_error" else f"{totals.assumed / totals.tally.successes:.0%} of "
+        spots.append(
+            f"{some}its successes mean only that nothing crashed, not that the task was done; "
+            "send evaluations or feedback"
+        )
     if (share := unjudged_share(agent, SUCCESS)) > _WORTH_SAYING_ABOVE:
         spots.append(
             f"{share:.0%} of its recent work is of kinds that its baseline has not seen, and is not judged; "

@@ -1,0 +1,1 @@
+"""OTLP traces and logs to `span` events, under the GenAI conventions or OpenInference."""

@@ -1,0 +1,183 @@
+"""What one span means under the GenAI conventions or OpenInference, as the fields of a `span` event.
+
+Prompts and answers are left behind, and a tool's arguments and result become digests.
+"""
+
+from collections.abc import Iterable, Iterator
+
+from trackrecord.inputs.arguments import concealed, digest_of
+from trackrecord.inputs.checking import BadRecordError
+from trackrecord.inputs.otlp.attributes import first, name, names, number
+from trackrecord.inputs.otlp.endings import ending, tool_result
+from trackrecord.inputs.otlp.evaluations import evaluations
+from trackrecord.inputs.otlp.records import CLIENT, CONSUMER, REMOTE_PARENT, SERVER, RawSpan, Record
+from trackrecord.inputs.translation import Fields, Notes, Translated
+from trackrecord.schemas.events import SpanRole
+from trackrecord.schemas.input_settings import OtlpSettings
+
+_ENVIRONMENT = ("deployment.environment.name", "deployment.environment")
+_AGENT = ("gen_ai.agent.name", "agent.name")
+_MODEL = ("gen_ai.request.model", "llm.model_name", "gen_ai.response.model")
+_ARGUMENTS = (
+    "gen_ai.tool.call.arguments",
+    "input.value",
+    "tool_arguments",
+    "gcp.vertex.agent.tool_call_args",
+)
+# Tokens read from a cache are among the input tokens already.
+_INPUT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_count.prompt")
+_OUTPUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
+_TOTAL = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.total_tokens")
+_MAY_BE_RUNS = ("run", "remote_run", "maybe_run", "chain")
+_SAID = {"run": "run spans", "remote_run": "run spans", "tool": "tool spans"}
+
+
+def translated(records: Iterable[Record], settings: OtlpSettings, notes: Notes) -> Iterator[Translated]:
+    for record in records:
+        is_span = isinstance(record, RawSpan)
+        what = "spans" if is_span else "log records"
+        notes.add(what)
+        environment = name(record.attributes, *_ENVIRONMENT) or name(record.resource, *_ENVIRONMENT)
+        if settings.environments and environment not in settings.environments:
+            notes.add(f"{what} of other environments")
+        elif not isinstance(record, RawSpan):
+            yield from _verdicts(record, settings, notes)
+        elif missing := _missing_id(record):
+            yield BadRecordError(f"the span {record.name[:80]!r} has no valid {missing}", missing)
+        else:
+            fields = _span(record)
+            if fields["role"] in _SAID:
+                notes.add(_SAID[fields["role"]])
+            yield fields
+            for holder in (record, *record.events):
+                yield from _verdicts(holder, settings, notes)
+
+
+def _valid(hexadecimal: str, digits: int) -> str | None:
+    return hexadecimal.zfill(digits) if hexadecimal.strip("0") and len(hexadecimal) <= digits else None
+
+
+def _missing_id(span: Record) -> str | None:
+    if not _valid(span.trace_id, 32):
+        return "traceId"
+    return None if _valid(span.span_id, 16) else "spanId"
+
+
+def _shared(record: Record) -> Fields:
+    named = name(record.attributes, *_AGENT)
+    return {
+        "type": "span",
+        "agent": named or name(record.resource, *_AGENT, "service.name") or "unknown_service",
+        "named": named is not None or None,
+        "trace_id": _valid(record.trace_id, 32),
+    }
+
+
+def _present(fields: Fields) -> Fields:
+    return {key: value for key, value in fields.items() if value is not None}
+
+
+def _verdicts(record: Record, settings: OtlpSettings, notes: Notes) -> Iterator[Translated]:
+    for evaluation in evaluations(record):
+        if (success := evaluation.verdict(settings)) is None:
+            notes.add(f"evaluations {evaluation.name[:60]!r} that are no verdict (see otlp.pass_marks)")
+        elif not _valid(record.trace_id, 32):
+            yield BadRecordError(f"the evaluation {evaluation.name[:80]!r} names no trace", "traceId")
+        else:
+            notes.add("evaluations that are verdicts")
+            own = {
+                "role": "verdict",
+                "span_id": digest_of([record.span_id, *evaluation]).hex(),
+                "parent_id": _valid(record.span_id, 16),
+                "time": evaluation.time or None,
+                "name": evaluation.name,
+                "success": success,
+            }
+            yield _present(_shared(record) | own)
+
+
+def _role(span: RawSpan) -> SpanRole:
+    attributes = span.attributes
+    operation = attributes.get("gen_ai.operation.name")
+    kind = (name(attributes, "openinference.span.kind") or "").upper()
+    # The LangChain instrumentation marks anything AGENT that has the word in its name, even a tool.
+    if operation == "execute_tool" or kind == "TOOL" or (kind == "AGENT" and "tool.name" in attributes):
+        return "tool"
+    if operation == "invoke_agent":
+        return "remote_run" if span.kind == CLIENT else "run"
+    if kind not in ("AGENT", "CHAIN"):
+        return "step"
+    metadata = attributes.get("metadata")
+    metadata = metadata if isinstance(metadata, str | dict) else ""
+    if "langgraph_node" in metadata:
+        return "node"
+    if span.name in ("LangGraph", "AgentExecutor") or '"ls_integration": "langgraph"' in metadata:
+        return "run"
+    if kind == "CHAIN":
+        return "chain"
+    is_sure = name(attributes, *_AGENT) or (span.scope and "langchain" not in span.scope)
+    return "run" if is_sure else "maybe_run"
+
+
+def _tokens(span: RawSpan) -> float | None:
+    parts = [part for keys in (_INPUT, _OUTPUT) if (part := number(span.attributes, *keys)) is not None]
+    total = number(span.attributes, *_TOTAL)
+    return max(total or 0, sum(parts)) if parts else total
+
+
+def _span(span: RawSpan) -> Fields:
+    attributes, role = span.attributes, _role(span)
+    ended, error = ending(span)
+    # The model that embeds a query is not the agent's.
+    embeds = attributes.get("gen_ai.operation.name") == "embeddings" or attributes.get(
+        "openinference.span.kind"
+    ) in ("EMBEDDING", "RERANKER")
+    fields = _shared(span) | {
+        "role": role,
+        "span_id": _valid(span.span_id, 16),
+        "parent_id": _valid(span.parent_id, 16),
+        "remote_parent": span.kind in (SERVER, CONSUMER)
+        or span.flags & REMOTE_PARENT == REMOTE_PARENT
+        or None,
+        "time": max(span.time, span.start) or None,
+        "duration_s": span.time - span.start if span.time >= span.start > 0 else None,
+        "ending": ended,
+        "tokens": _tokens(span),
+        "cost_usd": number(attributes, "llm.cost.total", "gen_ai.usage.cost", "operation.cost"),
+        "model_version": None if embeds else name(attributes, *_MODEL),
+        "prompt_version": name(attributes, "llm.prompt_template.version", "gen_ai.prompt.version"),
+    }
+    if role == "tool":
+        fields |= _call(span, error)
+    elif role in _MAY_BE_RUNS:
+        fields |= _run(span) | {"error": error or None}
+    return _present(fields)
+
+
+def _call(span: RawSpan, error: str) -> Fields:
+    result, refusal = tool_result(span)
+    tool = name(span.attributes, "gen_ai.tool.name", "tool.name") or span.name.removeprefix("execute_tool ")
+    return {
+        "name": tool[:200] or "unnamed",
+        "args": concealed(first(span.attributes, *_ARGUMENTS)),
+        "result_digest": digest_of(result).hex() or None,
+        "error": error or refusal or None,
+    } | ({} if refusal is None or error else {"ending": "error"})
+
+
+def _run(span: RawSpan) -> Fields:
+    """What the conventions have no word for comes from attributes of our own, on the span or its resource."""
+    attributes = span.resource | span.attributes
+    success = attributes.get("trackrecord.success")
+    given = {key: name(attributes, f"trackrecord.{key}") for key in ("model_version", "prompt_version")}
+    return _present(given) | {
+        "system_version": name(
+            attributes, "trackrecord.system_version", "gen_ai.agent.version", "service.version"
+        ),
+        "task_id": name(attributes, "trackrecord.task_id"),
+        "task_type": name(attributes, "trackrecord.task_type"),
+        "domains": names(attributes, "trackrecord.domains"),
+        "tags": names(attributes, "trackrecord.tags"),
+        "success": success if isinstance(success, bool) else {"true": True, "false": False}.get(str(success)),
+        "quality": number(attributes, "trackrecord.quality", highest=100),
+    }

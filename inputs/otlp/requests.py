@@ -1,0 +1,27 @@
+"""One export request's bytes, from HTTP or from the Collector's topic, as `span` events."""
+
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+from trackrecord.inputs.checking import BadRecordError, parse
+from trackrecord.inputs.otlp import from_json, from_protobuf
+from trackrecord.inputs.otlp.conventions import translated
+from trackrecord.inputs.otlp.records import Record, UndecodableError
+from trackrecord.inputs.translation import Notes, Translated
+from trackrecord.schemas.input_settings import OtlpSettings
+
+Signal = Literal["traces", "logs"]
+
+
+def exported(body: bytes, signal: Signal, settings: OtlpSettings, *, as_json: bool) -> Iterator[Translated]:
+    """Raises `UndecodableError` if it is no such request."""
+    records: Iterable[Record]
+    if as_json:
+        try:
+            document = parse(body, len(body))
+        except BadRecordError as error:
+            raise UndecodableError(error.reason) from None
+        records = from_json.spans(document) if signal == "traces" else from_json.logs(document)
+    else:
+        records = from_protobuf.spans(body) if signal == "traces" else from_protobuf.logs(body)
+    return translated(records, settings, Notes())

@@ -1,0 +1,19 @@
+"""The settings for putting spans together."""
+
+from pydantic import Field
+
+from trackrecord.schemas.section import Section
+from trackrecord.schemas.times import Span
+
+
+class TraceRules(Section):
+    settle: Span = 10
+    """How long after its own span a run waits for the spans inside it."""
+    parent_wait: Span = 120
+    """How long a run that names no agent waits for a span around it that might."""
+    abandon_after: Span = Field(3_600, gt=0)
+    """A trace that is quiet for this long will get no more spans. Its tool calls then count without a run."""
+    open_spans: int = Field(20_000, ge=10, le=1_000_000)
+    """Spans that wait in each of the 32 lanes. Beyond that, the quietest trace is taken as it stands."""
+    remembered: int = Field(2_000, ge=1, le=100_000)
+    """Finished traces kept in each lane, for late spans and verdicts."""

@@ -1,0 +1,1 @@
+"""What `trackrecord serve` serves."""

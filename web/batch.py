@@ -1,0 +1,55 @@
+"""The events of one request, checked and ready for Kafka, and those that were refused."""
+
+from collections.abc import Iterable
+
+from pydantic_core import to_json
+
+from trackrecord.inputs.checking import BadRecordError, check
+from trackrecord.inputs.sending import Record
+from trackrecord.inputs.translation import Translated
+from trackrecord.schemas.entries import Order, Refusal, Span
+from trackrecord.schemas.settings import Settings
+from trackrecord.web.answers import RefusedError
+
+MAX_EVENTS = 100_000
+MAX_FAULTS_SHOWN = 100
+
+
+class Batch:
+    def __init__(self, events: Iterable[Translated], settings: Settings) -> None:
+        self.records: list[Record] = []
+        self.accepted = self.refused = 0
+        self.faults: list[tuple[int, Refusal]] = []
+        """The first of them, each with its place in the request."""
+        self._settings = settings
+        for index, fields in enumerate(events):
+            if index == MAX_EVENTS:
+                raise RefusedError(413, f"too large: over {MAX_EVENTS:,} events or spans in one request")
+            try:
+                self.records.append(self._record(fields))
+                self.accepted += 1
+            except BadRecordError as error:
+                self._refuse(index, error)
+
+    def _record(self, fields: Translated) -> Record:
+        if isinstance(fields, BadRecordError):
+            raise fields
+        if fields.get("type") is None:
+            fields["type"] = "task_outcome" if fields.get("tool") is None else "tool_call"
+        value, limit = to_json(fields), self._settings.max_record_bytes
+        if len(value) > limit:
+            raise BadRecordError(f"too large: over {limit:,} bytes (the setting max_record_bytes)")
+        try:
+            event = check(fields, "")
+        except BadRecordError:
+            # The worker refuses it too: it is counted, and its dead letter can be mended and sent again.
+            self.records.append(Record(None, False, value))
+            raise
+        if isinstance(event, Order) and self._settings.confine_commands:
+            raise BadRecordError("commands are taken only from their own topic (confine_commands)", "type")
+        return Record(event.trace if isinstance(event, Span) else event.agent, isinstance(event, Order), value)
+
+    def _refuse(self, index: int, error: BadRecordError) -> None:
+        self.refused += 1
+        if len(self.faults) < MAX_FAULTS_SHOWN:
+            self.faults.append((index, error.refusal(b"", 0)))

@@ -1,0 +1,56 @@
+"""A request's body, unzipped. No more of it is ever held than the limit."""
+
+import asyncio
+import zlib
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+
+from trackrecord.web.answers import RefusedError
+
+_WINDOWS = {"gzip": 31, "x-gzip": 31, "deflate": 15}
+_MAX_MEMBERS = 1_000
+_READ_TIMEOUT_S = 60
+
+
+def _too_large(limit: int, how: str = "") -> RefusedError:
+    return RefusedError(413, f"too large: over {limit:,} bytes{how} (the setting serve.max_body_bytes)")
+
+
+def _unzipped(body: bytes, encoding: str, limit: int) -> bytes:
+    result = bytearray()
+    for _ in range(_MAX_MEMBERS):
+        member = zlib.decompressobj(_WINDOWS[encoding])
+        try:
+            result += member.decompress(body, limit + 1 - len(result))
+        except zlib.error as error:
+            raise RefusedError(400, f"not {encoding}: {error}") from None
+        if len(result) > limit:
+            raise _too_large(limit, " after unzipping")
+        if not member.eof:
+            raise RefusedError(400, f"not {encoding}: it is cut short")
+        if not (body := member.unused_data):
+            return bytes(result)
+    raise RefusedError(413, f"too large: over {_MAX_MEMBERS:,} {encoding} members")
+
+
+async def body_of(request: web.Request, limit: int) -> bytes:
+    encoding = request.headers.get("Content-Encoding", "identity").strip().lower()
+    if encoding not in ("", "identity", *_WINDOWS):
+        raise RefusedError(415, f"the encoding {encoding[:40]!r} is not taken: use gzip or none")
+    if (request.content_length or 0) > limit:
+        raise _too_large(limit)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(_READ_TIMEOUT_S):
+            async for chunk in request.content.iter_any():
+                body += chunk
+                if len(body) > limit:
+                    raise _too_large(limit)
+    except TimeoutError:
+        raise RefusedError(408, f"the body did not come within {_READ_TIMEOUT_S} s") from None
+    except (ConnectionError, HttpProcessingError, web.RequestPayloadError):
+        raise RefusedError(400, "the body is cut short") from None
+    if encoding in _WINDOWS and body:
+        return await asyncio.to_thread(_unzipped, bytes(body), encoding, limit)
+    return bytes(body)

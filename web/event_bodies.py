@@ -1,0 +1,45 @@
+"""The body of `POST /v1/events`: one event, an array or JSON Lines; bare or as CloudEvents."""
+
+import io
+from collections.abc import Iterator, Mapping
+
+from trackrecord.inputs.checking import BadRecordError, parse_value
+from trackrecord.inputs.cloudevents import unwrapped, with_envelope
+from trackrecord.inputs.translation import Translated
+from trackrecord.schemas.entries import digest
+
+
+def _values(body: bytes) -> Iterator[object]:
+    try:
+        whole = parse_value(body)
+    except BadRecordError as error:
+        # A document that is broken must not be taken line by line, in scraps.
+        if body.lstrip().partition(b"\n")[0].strip() in (b"{", b"[") or body.lstrip().startswith(b"["):
+            yield error
+            return
+        for line in filter(bytes.strip, io.BytesIO(body)):
+            try:
+                yield parse_value(line)
+            except BadRecordError as fault:
+                yield fault
+    else:
+        yield from whole if isinstance(whole, list) else (whole,)
+
+
+def events_in(body: bytes, headers: Mapping[str, str]) -> Iterator[Translated]:
+    """`headers` has its names in lower case."""
+    envelope = {name[3:]: value for name, value in headers.items() if name.startswith("ce-")}
+    key = headers.get("idempotency-key")
+    for index, value in enumerate(_values(body)):
+        try:
+            if not isinstance(value, dict):
+                raise value if isinstance(value, BadRecordError) else BadRecordError("not a JSON object")
+            if envelope and index:
+                raise BadRecordError("a CloudEvent in binary mode holds one event")
+            fields = with_envelope(value, envelope) if envelope else unwrapped(value)
+        except BadRecordError as error:
+            yield error
+            continue
+        if key and fields.get("id") in (None, ""):
+            fields["id"] = f"{digest(ascii(key)).hex()}.{index}"
+        yield fields

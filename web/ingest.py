@@ -1,0 +1,121 @@
+"""The routes that take data in. Each answers 200 only once Kafka has it, and 503 while Kafka is away."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from aiohttp import web
+from pydantic import ValidationError
+
+from trackrecord.inputs.checking import BadRecordError, parse
+from trackrecord.inputs.claude_code.hooks import hook_events
+from trackrecord.inputs.otlp.records import UndecodableError
+from trackrecord.inputs.otlp.requests import Signal, exported
+from trackrecord.inputs.translation import Translated
+from trackrecord.schemas.input_settings import ClaudeCodeSettings
+from trackrecord.schemas.rules import explain
+from trackrecord.schemas.settings import Settings
+from trackrecord.streams.errors import BrokerError
+from trackrecord.streams.gateway import Gateway
+from trackrecord.web import otlp_answers
+from trackrecord.web.access import require_writer
+from trackrecord.web.answers import RefusedError
+from trackrecord.web.batch import Batch
+from trackrecord.web.bodies import body_of
+from trackrecord.web.event_bodies import events_in
+
+_BODIES_HELD = 8
+"""Bodies of the largest size that may be in memory at once."""
+
+
+class Ingest:
+    def __init__(self, settings: Settings, gateway: Gateway) -> None:
+        self._settings = settings
+        self._gateway = gateway
+        self._held = 0
+        self._one_at_a_time = asyncio.Lock()
+        self.requests: Counter[tuple[str, int]] = Counter()
+        """By route and status."""
+        self.items: Counter[tuple[str, str]] = Counter()
+        """Events and spans, by route and by whether they were accepted."""
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.post("/v1/events", self._events),
+            web.post("/v1/traces", self._traces),
+            web.post("/v1/logs", self._logs),
+            web.post("/v1/hooks/claude-code", self._hook),
+        ]
+
+    async def _take(self, request: web.Request, read: Callable[[bytes], Iterable[Translated]]) -> Batch:
+        try:
+            require_writer(request, self._settings)
+            batch = await self._publish(request, read)
+        except RefusedError as refusal:
+            self.requests[request.path, refusal.status] += 1
+            raise
+        self.requests[request.path, 200] += 1
+        self.items.update({(request.path, "accepted"): batch.accepted, (request.path, "refused"): batch.refused})
+        return batch
+
+    async def _publish(self, request: web.Request, read: Callable[[bytes], Iterable[Translated]]) -> Batch:
+        limit = self._settings.serve.max_body_bytes
+        if self._held > _BODIES_HELD * limit:
+            raise RefusedError(503, "too much is being taken in at once")
+        body = await body_of(request, limit)
+        self._held += len(body)
+        try:
+            # Decoded, a body takes many times its size.
+            async with self._one_at_a_time:
+                batch = await asyncio.to_thread(lambda: Batch(read(body), self._settings))
+            if batch.records:
+                await self._gateway.publish(batch.records)
+        except (UndecodableError, BadRecordError) as error:
+            raise RefusedError(400, str(error)) from None
+        except BrokerError as error:
+            raise RefusedError(503, f"send it again: {error}") from None
+        finally:
+            self._held -= len(body)
+        return batch
+
+    async def _events(self, request: web.Request) -> web.Response:
+        headers = {name.lower(): value for name, value in request.headers.items()}
+        batch = await self._take(request, partial(events_in, headers=headers))
+        faults = [{"index": i, "field": fault.field or None, "reason": fault.reason} for i, fault in batch.faults]
+        answer = {"accepted": batch.accepted, "rejected": batch.refused, "errors": faults}
+        return web.json_response(answer, status=400 if batch.refused and not batch.accepted else 200)
+
+    async def _traces(self, request: web.Request) -> web.Response:
+        return await self._otlp(request, "traces")
+
+    async def _logs(self, request: web.Request) -> web.Response:
+        return await self._otlp(request, "logs")
+
+    async def _otlp(self, request: web.Request, signal: Signal) -> web.Response:
+        kind = request.content_type.replace("application/protobuf", otlp_answers.PROTOBUF)
+
+        def read(body: bytes) -> Iterable[Translated]:
+            if kind not in (otlp_answers.JSON, otlp_answers.PROTOBUF):
+                raise RefusedError(415, f"Content-Type should be {otlp_answers.PROTOBUF} or {otlp_answers.JSON}")
+            return exported(body, signal, self._settings.otlp, as_json=kind == otlp_answers.JSON)
+
+        try:
+            return otlp_answers.taken(await self._take(request, read), signal, kind)
+        except RefusedError as refusal:
+            return otlp_answers.refused(refusal, kind)
+
+    async def _hook(self, request: web.Request) -> web.Response:
+        def read(body: bytes) -> Iterable[Translated]:
+            try:
+                names = ClaudeCodeSettings(**self._settings.claude_code.model_dump() | dict(request.query))
+            except ValidationError as error:
+                raise RefusedError(400, f"the query's {explain(error)}") from None
+            return hook_events(parse(body, len(body)), names, time.time())
+
+        batch = await self._take(request, read)
+        if batch.faults:
+            raise RefusedError(400, batch.faults[0][1].reason)
+        # Claude Code reads any other JSON as the hook's decision.
+        return web.json_response({})

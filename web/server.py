@@ -1,0 +1,52 @@
+"""Listens, and runs what the routes need beside them until SIGINT or SIGTERM."""
+
+import asyncio
+import contextlib
+import signal
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from typing import Any
+
+from aiohttp import web
+
+from trackrecord.schemas.settings import Settings
+from trackrecord.web.answers import refusals_as_json
+
+
+@contextlib.asynccontextmanager
+async def listening(settings: Settings, routes: Iterable[web.RouteDef]) -> AsyncIterator[str]:
+    """Yields its URL."""
+    app = web.Application(middlewares=[refusals_as_json])
+    app.add_routes(routes)
+    # aiohttp would unzip a body with no limit of ours.
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=5, auto_decompress=False)
+    await runner.setup()
+    host, port = settings.host, settings.serve.port
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except OSError as error:
+            raise OSError(error.errno, f"cannot listen on {host}:{port}: {error.strerror}; try --port") from None
+        yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
+    finally:
+        await runner.cleanup()
+
+
+@contextlib.asynccontextmanager
+async def beside(*parts: Coroutine[Any, Any, None]) -> AsyncIterator[list[asyncio.Task[None]]]:
+    tasks = [asyncio.create_task(part) for part in parts]
+    try:
+        yield tasks
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+
+async def until_stopped(parts: Iterable[asyncio.Task[None]]) -> None:
+    """Raises what ends any of the parts."""
+    stop = asyncio.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        asyncio.get_running_loop().add_signal_handler(number, stop.set)
+    done, _ = await asyncio.wait([asyncio.create_task(stop.wait()), *parts], return_when=asyncio.FIRST_COMPLETED)
+    for task in done:
+        task.result()
