@@ -122,7 +122,9 @@ class Follower:
         partitions = {number: position.partition for number, position in sorted(self.positions.items())}
         fleet = Fleet(partitions, time.time(), live=True, warnings=warnings)
         if traces := sum(lane[Assembler].waiting_runs() for lane in fleet.lanes()):
-            warnings.append(f"{traces:,} traces wait for the rest of their spans, and may not be counted here")
+            warnings.append(
+                f"{traces:,} traces wait for the rest of their spans, and may not be counted here"
+            )
         return fleet
 
 

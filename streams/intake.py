@@ -20,20 +20,16 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 
-from trackrecord.inputs.checking import BadRecordError, check, parse
 from trackrecord.schemas.entries import (
-    DIGEST_BYTES,
     Entry,
     InputEvent,
-    Order,
     Refusal,
     key_of,
     partition_of,
     topic_source,
 )
 from trackrecord.schemas.settings import Settings
-from trackrecord.schemas.times import parse_time
-from trackrecord.schemas.topics import SENT_HEADER, Topics
+from trackrecord.schemas.topics import Topics
 from trackrecord.streams.connection import consumer
 from trackrecord.streams.ledger import Ledger, check_position
 from trackrecord.streams.reading import Reader

@@ -89,7 +89,9 @@ async def describe_collectors(admin: Admin, settings: Settings) -> dict[str, Top
     wanted = collector_topics(settings)
     found = await admin.describe(wanted) if wanted else {}
     if missing := [name for name in wanted if name not in found]:
-        raise BrokerError(f"there is no topic {missing[0]}: start the Collector first, or correct the otlp settings")
+        raise BrokerError(
+            f"there is no topic {missing[0]}: start the Collector first, or correct the otlp settings"
+        )
     return found
 
 

@@ -81,7 +81,9 @@ def collected(record: ConsumerRecord, settings: Settings, now: float) -> Iterato
     """A record of the Collector's. A refusal has no excerpt, which would be of prompts."""
     written, signal = _written(record, now), collector_topics(settings)[record.topic]
     try:
-        for fields in exported(record.value, signal, settings.otlp, as_json=bool(_OTLP_JSON.match(record.value))):
+        for fields in exported(
+            record.value, signal, settings.otlp, as_json=bool(_OTLP_JSON.match(record.value))
+        ):
             try:
                 if isinstance(fields, BadRecordError):
                     raise fields

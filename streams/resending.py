@@ -37,7 +37,9 @@ def _is_original(record: ConsumerRecord, letter: DeadLetter, settings: Settings)
 async def _original(reads: Reader, letter: DeadLetter, settings: Settings) -> ConsumerRecord:
     origin = letter.origin
     if origin.topic not in Topics(settings.prefix).inputs or origin.offset is None:
-        raise BadRecordError("it is from no input topic of this prefix; export spans again from where they are kept")
+        raise BadRecordError(
+            "it is from no input topic of this prefix; export spans again from where they are kept"
+        )
     partition = TopicPartition(origin.topic, origin.partition)
     if origin.offset in await reads.span(partition):
         for record in [r async for r in reads.read(partition, range(origin.offset, origin.offset + 1))]:

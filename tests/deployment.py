@@ -57,10 +57,10 @@ def trackrecord(*args, status=0, env=None, stdin=None):
     return done
 
 
-def eventually(condition, seconds=90):
+def eventually(condition, seconds=90, instead=str):
     deadline = time.monotonic() + seconds
     while not (result := condition()):
-        assert time.monotonic() < deadline, f"still not so after {seconds} s"
+        assert time.monotonic() < deadline, f"still not so after {seconds} s {instead()}"
         time.sleep(0.1)
     return result
 
@@ -70,12 +70,15 @@ def write_events(path, events):
     return path
 
 
-class Worker:
+class Service:
+    """A worker or a server."""
+
     def __init__(self, log, env, args):
         self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
         self._log = log
         with log.open("wb") as file:
-            command = [*TRACKRECORD, "worker", "--port", str(self.port), *args]
+            command = [*TRACKRECORD, *args, "--port", str(self.port)]
             self.process = spawn(command, stdout=file, stderr=file, env=env)
 
     @property
@@ -91,6 +94,14 @@ class Worker:
         except (OSError, http.client.HTTPException):
             assert self.process.poll() is None, self.log
             return None, ""
+
+    def post(self, path, body, headers=()):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port, timeout=30)) as connection:
+            connection.request(
+                "POST", path, body if isinstance(body, bytes) else json.dumps(body), dict(headers)
+            )
+            response = connection.getresponse()
+            return response.status, response.read()
 
     def ready(self):
         eventually(lambda: self.get("/readyz")[0] == 200)
@@ -134,7 +145,7 @@ class Deployment:
         self.broker, self.prefix, self.folder = broker, prefix, folder
         self.topics = Topics(prefix)
         self.settings = {"partitions": 2, "session_timeout": 6, "tick_interval": 1, **settings}
-        self._workers = []
+        self._services = []
 
     @property
     def env(self):
@@ -144,13 +155,19 @@ class Deployment:
         return self
 
     def __exit__(self, *exception):
-        for worker in self._workers:
-            end(worker.process)
+        for service in self._services:
+            end(service.process)
+
+    def _start(self, *args):
+        service = Service(self.folder / f"{self.prefix}-{args[0]}-{len(self._services)}.log", self.env, args)
+        self._services.append(service)
+        return service
 
     def start_worker(self, *args):
-        worker = Worker(self.folder / f"{self.prefix}-worker-{len(self._workers)}.log", self.env, args)
-        self._workers.append(worker)
-        return worker
+        return self._start("worker", *args)
+
+    def start_server(self, *args):
+        return self._start("serve", *args)
 
     def worker(self, *args):
         return self.start_worker(*args).ready()

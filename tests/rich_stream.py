@@ -11,7 +11,7 @@ import msgspec
 
 from trackrecord.inputs.checking import BadRecordError, check
 from trackrecord.processors.partition import Partition
-from trackrecord.schemas.entries import Entry, NewRules, Tick, encode_entry, pack, unpack
+from trackrecord.schemas.entries import LANES, Entry, NewRules, Tick, digest, encode_entry, pack, unpack
 from trackrecord.schemas.outputs import Tombstone
 from trackrecord.schemas.rules import Rules, merged
 
@@ -23,6 +23,7 @@ RULES = {
     "pages": {"false_page_every": 200},
     "horizons": {"ids": 50, "runs": 100},
     "incidents": {"least_agents": 3},
+    "traces": {"remembered": 1, "open_spans": 10, "abandon_after": 60},
     "thresholds": [
         {"measure": "cache_hit", "below": 0.4, "window": "last_20", "least": 10},
         {"measure": "success", "below": 0.5, "window": "1h", "least": 10},
@@ -154,6 +155,20 @@ class Ledger:
                     agent, type="tool_call", run_id=run_id, plugin="p", phase=f"step {place // 4}", **call
                 )
 
+    def traced(self, trace):
+        """A trace in any order, of which a piece may never come."""
+        rng = self.rng
+        spans = [
+            {"span_id": "run", "role": "run", "named": True, "ending": rng.choice(["ok", "error"])},
+            {"span_id": "model", "parent_id": "run", "tokens": 50, "model_version": "m1"},
+            {"span_id": "tool", "parent_id": "model", "role": "tool", "name": "Read"},
+            {"span_id": "judge", "parent_id": "run", "role": "verdict", "success": rng.random() < 0.8},
+        ]
+        for span in rng.sample(spans, rng.choice([3, 4, 4])):
+            self.event("traced", type="span", trace_id=trace, **span)
+            if rng.random() < 0.3:
+                self.idle(20)
+
     def runs_of(self, agents, count, **fields):
         for _ in range(count):
             for agent in agents:
@@ -204,6 +219,9 @@ def rich_ledger(seed=1):
     ledger.worked("builder", 51)
     for _ in range(3):
         ledger.event("builder", type="tool_call", run_id="stuck", tool="poll", ok=True, args={}, result="no")
+    for number in range(25):
+        ledger.traced(f"trace-{number % 20}")
+    ledger.worked("builder", 0)
     return ledger.records
 
 
@@ -260,6 +278,9 @@ def churn(ledger, round_):
         ledger.event("new versions", **step, tool="Read", ok=True)
         for kind in FEEDBACK[:2]:
             ledger.event("new versions", type="feedback", run_id=kind + new, kind=kind, success=False)
+        if not number % 3:
+            # All in one lane: it would take many rounds to fill every lane's caps.
+            ledger.traced(next(t for n in range(999) if not digest(t := f"{new}{n:03}")[0] % LANES))
         if number in (50, 60, 70):
             ledger.command("new versions", "promote_baseline", since=ledger.time - 250)
     ledger.records.clear()

@@ -24,7 +24,7 @@ from tests.rich_stream import (
     state_of,
 )
 from trackrecord.processors.partition import Partition
-from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS
+from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS, LANE_PROCESSORS
 from trackrecord.processors.views.baselines import all_baselines, exported, reviews
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.report import report
@@ -32,7 +32,7 @@ from trackrecord.schemas.entries import unpack
 from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate, Tombstone
 from trackrecord.streams.checkpoints import Place, agent_records, load
 
-PROCESSORS = [*AGENT_PROCESSORS, *FLEET_PROCESSORS]
+PROCESSORS = [*AGENT_PROCESSORS, *FLEET_PROCESSORS, *LANE_PROCESSORS]
 PARTS = ["partition", "standing", *(kind.name for kind in PROCESSORS)]
 
 

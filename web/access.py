@@ -29,9 +29,17 @@ def require_writer(request: web.Request, settings: Settings) -> None:
     if (token := settings.serve.token) is not None:
         scheme, _, given = request.headers.get("Authorization", "").partition(" ")
         wanted = token.get_secret_value().encode()
-        if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(errors="replace"), wanted):
-            raise RefusedError(401, "writes need the header `Authorization: Bearer TOKEN`, with the server's token")
+        if scheme.lower() != "bearer" or not hmac.compare_digest(
+            given.strip().encode(errors="replace"), wanted
+        ):
+            raise RefusedError(
+                401, "writes need the header `Authorization: Bearer TOKEN`, with the server's token"
+            )
     elif not is_loopback(settings.host):
-        raise RefusedError(403, "it listens beyond loopback, so writes need a token: set TRACKRECORD_SERVE__TOKEN")
+        raise RefusedError(
+            403, "it listens beyond loopback, so writes need a token: set TRACKRECORD_SERVE__TOKEN"
+        )
     elif "Origin" in request.headers or not is_from_loopback_name(request):
-        raise RefusedError(403, "writes from a browser or through a proxy need a token: set TRACKRECORD_SERVE__TOKEN")
+        raise RefusedError(
+            403, "writes from a browser or through a proxy need a token: set TRACKRECORD_SERVE__TOKEN"
+        )

@@ -47,7 +47,9 @@ class Batch:
             raise
         if isinstance(event, Order) and self._settings.confine_commands:
             raise BadRecordError("commands are taken only from their own topic (confine_commands)", "type")
-        return Record(event.trace if isinstance(event, Span) else event.agent, isinstance(event, Order), value)
+        return Record(
+            event.trace if isinstance(event, Span) else event.agent, isinstance(event, Order), value
+        )
 
     def _refuse(self, index: int, error: BadRecordError) -> None:
         self.refused += 1

@@ -57,7 +57,9 @@ class Ingest:
             self.requests[request.path, refusal.status] += 1
             raise
         self.requests[request.path, 200] += 1
-        self.items.update({(request.path, "accepted"): batch.accepted, (request.path, "refused"): batch.refused})
+        self.items.update(
+            {(request.path, "accepted"): batch.accepted, (request.path, "refused"): batch.refused}
+        )
         return batch
 
     async def _publish(self, request: web.Request, read: Callable[[bytes], Iterable[Translated]]) -> Batch:
@@ -83,7 +85,9 @@ class Ingest:
     async def _events(self, request: web.Request) -> web.Response:
         headers = {name.lower(): value for name, value in request.headers.items()}
         batch = await self._take(request, partial(events_in, headers=headers))
-        faults = [{"index": i, "field": fault.field or None, "reason": fault.reason} for i, fault in batch.faults]
+        faults = [
+            {"index": i, "field": fault.field or None, "reason": fault.reason} for i, fault in batch.faults
+        ]
         answer = {"accepted": batch.accepted, "rejected": batch.refused, "errors": faults}
         return web.json_response(answer, status=400 if batch.refused and not batch.accepted else 200)
 
@@ -98,7 +102,9 @@ class Ingest:
 
         def read(body: bytes) -> Iterable[Translated]:
             if kind not in (otlp_answers.JSON, otlp_answers.PROTOBUF):
-                raise RefusedError(415, f"Content-Type should be {otlp_answers.PROTOBUF} or {otlp_answers.JSON}")
+                raise RefusedError(
+                    415, f"Content-Type should be {otlp_answers.PROTOBUF} or {otlp_answers.JSON}"
+                )
             return exported(body, signal, self._settings.otlp, as_json=kind == otlp_answers.JSON)
 
         try:

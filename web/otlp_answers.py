@@ -3,9 +3,9 @@
 from aiohttp import web
 from google.protobuf.json_format import MessageToJson
 from google.protobuf.message import Message
+from google.rpc.status_pb2 import Status
 from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceResponse
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
-from google.rpc.status_pb2 import Status
 
 from trackrecord.inputs.otlp.requests import Signal
 from trackrecord.web.answers import RefusedError

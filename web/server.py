@@ -25,7 +25,9 @@ async def listening(settings: Settings, routes: Iterable[web.RouteDef]) -> Async
         try:
             await web.TCPSite(runner, host, port).start()
         except OSError as error:
-            raise OSError(error.errno, f"cannot listen on {host}:{port}: {error.strerror}; try --port") from None
+            raise OSError(
+                error.errno, f"cannot listen on {host}:{port}: {error.strerror}; try --port"
+            ) from None
         yield f"http://{f'[{host}]' if ':' in host else host}:{runner.addresses[0][1]}"
     finally:
         await runner.cleanup()
@@ -47,6 +49,8 @@ async def until_stopped(parts: Iterable[asyncio.Task[None]]) -> None:
     stop = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    done, _ = await asyncio.wait([asyncio.create_task(stop.wait()), *parts], return_when=asyncio.FIRST_COMPLETED)
+    done, _ = await asyncio.wait(
+        [asyncio.create_task(stop.wait()), *parts], return_when=asyncio.FIRST_COMPLETED
+    )
     for task in done:
         task.result()

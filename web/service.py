@@ -26,5 +26,7 @@ async def serve(settings: Settings) -> None:
     async with beside(gateway.run()) as parts, listening(settings, routes) as url:
         log.info("listening on %s", url)
         if settings.serve.token is None and not is_loopback(settings.host):
-            log.warning("it listens beyond loopback, and takes no writes until TRACKRECORD_SERVE__TOKEN is set")
+            log.warning(
+                "it listens beyond loopback, and takes no writes until TRACKRECORD_SERVE__TOKEN is set"
+            )
         await until_stopped(parts)

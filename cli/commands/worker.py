@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import logging
 import os
-import time
 from typing import NoReturn
 
 from trackrecord.cli.failures import explained

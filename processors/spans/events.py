@@ -7,7 +7,7 @@ from trackrecord.processors.spans.shape import totals
 from trackrecord.schemas.entries import Call, Detail, Outcome, Span, Verdict, digest
 
 MAX_MARKS = 16
-_STATUS = {"ok": "success", "error": "exception", "timeout": "timeout"}
+_STATUS = {"ok": "success", "error": "exception", "timeout": "timeout", "paused": "unknown"}
 _MOST = 1e15
 
 
@@ -78,7 +78,7 @@ def events_of(
         agent=run.agent,
         time=top.time,
         id=_id(trace, top),
-        success=judged if judged is not None or status == "cancelled" else status == "success",
+        success=judged if judged is not None or status in ("cancelled", "unknown") else status == "success",
         assumed=judged is None and status == "success",
         status="" if status == "success" else status,
         run_id=run.run_id,

@@ -47,7 +47,9 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
         "duplicates": counts.duplicates,
         "rejected": counts.rejected,
         "spans": counts.spans,
-        "trace_overflow": dict(sum((Counter(lane.standing.overflow) for lane in fleet.lanes()), Counter[str]())),
+        "trace_overflow": dict(
+            sum((Counter(lane.standing.overflow) for lane in fleet.lanes()), Counter[str]())
+        ),
         "lost_ledger_records": counts.lost,
         "processor_errors": counts.processor_errors,
         "warnings": fleet.warnings,

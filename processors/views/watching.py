@@ -106,7 +106,11 @@ def blind_spots(agent: Agent, now: float) -> list[str]:
         spots.append(f"none of its last {rules.last_outcomes} outcomes has a verdict")
     totals = agent[Totals]
     if totals.assumed > _WORTH_SAYING_ABOVE * totals.tally.successes:
-        some = "" if success_rests_on(agent) == "no_error" else f"{totals.assumed / totals.tally.successes:.0%} of "
+        some = (
+            ""
+            if success_rests_on(agent) == "no_error"
+            else f"{totals.assumed / totals.tally.successes:.0%} of "
+        )
         spots.append(
             f"{some}its successes mean only that nothing crashed, not that the task was done; "
             "send evaluations or feedback"
