@@ -216,12 +216,11 @@ def rich_ledger(seed=1):
     ledger.idle(2 * DAY)
     ledger.runs_of(["coder", "judged", "newcomer", "w2", "w3"], 25, rate=0.3)
     _improve(ledger)
+    for number in range(25):
+        ledger.traced(f"trace-{number % 20}")
     ledger.worked("builder", 51)
     for _ in range(3):
         ledger.event("builder", type="tool_call", run_id="stuck", tool="poll", ok=True, args={}, result="no")
-    for number in range(25):
-        ledger.traced(f"trace-{number % 20}")
-    ledger.worked("builder", 0)
     return ledger.records
 
 
