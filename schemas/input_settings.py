@@ -1,8 +1,8 @@
 """The settings for foreign formats, and for the server that takes them."""
 
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import Field, SecretStr
+from pydantic import Field, SecretStr, model_validator
 
 from trackrecord.schemas.section import Section
 
@@ -35,7 +35,19 @@ class ClaudeCodeSettings(Section):
 class ServeSettings(Section):
     port: int = Field(8067, ge=0, le=65_535)
     """Where `serve` listens."""
+    url: str = Field("http://127.0.0.1:8067", pattern=r"^https?://[^\s#?]+$", max_length=200)
+    """Where people reach the page. Alerts link to it."""
+    run_url: str | None = Field(None, pattern=r"^https?://\S+$", max_length=1_000)
+    """Links example runs to your tracing tool. `{run_id}`, `{trace_id}` and `{agent}` are filled in."""
+    private: bool = False
+    """The page and the API need the token too. A browser asks for it as the password."""
     token: Annotated[SecretStr, Field(min_length=16)] | None = None
     """Writes must bring it as `Authorization: Bearer`. Best given as `TRACKRECORD_SERVE__TOKEN`."""
     max_body_bytes: int = Field(32 * 1_048_576, ge=1_000, le=1_024 * 1_048_576)
     """A longer request is refused, also if it is this long only after unzipping."""
+
+    @model_validator(mode="after")
+    def _can_be_opened(self) -> Self:
+        if self.private and self.token is None:
+            raise ValueError("private needs a token")
+        return self
