@@ -12,6 +12,10 @@ from trackrecord.cli.settings import add_settings
 from trackrecord.cli.terminal import Progress, warn
 from trackrecord.inputs.baseline_imports import import_commands
 from trackrecord.inputs.checking import check
+from trackrecord.inputs.event_files import EventFiles
+from trackrecord.inputs.lines import UnusableInputError
+from trackrecord.inputs.otlp.files import NO_RUNS
+from trackrecord.inputs.saved.formats import OTLP
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import Entry
@@ -42,6 +46,12 @@ def _after_baselines(name: str, entries: Iterable[Entry]) -> Iterable[Entry]:
     return ()
 
 
+def why_no_agents(files: EventFiles, fleet: Fleet) -> str | None:
+    """Spans are events, and yet may amount to nothing."""
+    spans = [facts.name for facts in files.facts if facts.format == OTLP]
+    return f"{spans[0]}{', …' if spans[1:] else ''}: {NO_RUNS}" if spans and not fleet.agents() else None
+
+
 def replayed(
     args: argparse.Namespace, settings: Settings, on_output: Callable[[Output], None] = lambda output: None
 ) -> Fleet:
@@ -54,14 +64,14 @@ def replayed(
         on_output(output)
 
     with Progress() as progress:
-        files = open_files(
-            args.files, settings, complaints, progress, in_order=getattr(args, "in_order", False)
-        )
+        files = open_files(args, settings, complaints, progress)
         entries: Iterable[Entry] = file_entries(files)
         if args.baselines:
             entries = _after_baselines(args.baselines, entries)
         fleet = replay(entries, settings, files.now, take)
     sum_up(files)
+    if why := why_no_agents(files, fleet):
+        raise UnusableInputError(why)
     return fleet
 
 
@@ -78,6 +88,8 @@ def fleet_of(
         return replayed(args, settings, on_output)
     if args.baselines:
         raise UsageError("--baselines goes with files; for the broker there is `trackrecord baseline import`")
+    if args.map or args.dates or args.decimal or args.encoding:
+        raise UsageError("--map, --dates, --decimal and --encoding go with files")
     from trackrecord.streams.follower import read_fleet
 
     fleet = asyncio.run(read_fleet(settings, agent))

@@ -1,32 +1,28 @@
-"""Files of events, checked line by line and given their times.
+"""Files of events, checked record by record and given their times.
 
 An event without a time takes that of the event before it; at the start of a file, that of the first one
 with a time. A file with no times at all is one instant: the last time of the file before it, or else the
-first of the next, or else now.
+first of the next, or else now. Events with equal times keep their file's order, or its reverse if the file
+is newest first.
 """
 
 import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
-from typing import Any
 
-from trackrecord.inputs.checking import NO_TIME, BadRecordError, check, parse
-from trackrecord.inputs.lines import STANDARD_INPUT, BrokenFileError, UnusableInputError, expand, lines
-from trackrecord.inputs.ordering import Row, Spool, in_time_order
-from trackrecord.schemas.entries import DIGEST_BYTES, InputEvent, Refusal
-from trackrecord.schemas.events import EVENTS
+from trackrecord.inputs.checking import NO_TIME
+from trackrecord.inputs.lines import STANDARD_INPUT, InFolder, NotEventsError, expand
+from trackrecord.inputs.ordering import Row, Spool, in_time_order, ties_reversed
+from trackrecord.inputs.saved.formats import Checked as Checked
+from trackrecord.inputs.saved.formats import Context, SavedFile
+from trackrecord.inputs.saved.labels import Labels
+from trackrecord.inputs.saved.names import Names
+from trackrecord.inputs.saved.survey import FileFacts, Options, Survey
+from trackrecord.schemas.entries import DIGEST_BYTES, Outcome, Refusal, Verdict
 
-_KNOWN_FIELDS = frozenset(name for model in EVENTS.values() for name in model.model_fields)
-_MAX_IGNORED = 30
-
-
-@dataclass(slots=True)
-class Checked:
-    record: bytes
-    fields: dict[str, Any] | None
-    """None if the record is no JSON object."""
-    body: InputEvent | Refusal
+NEWEST_FIRST = "newest first"
+_GRADED = (Outcome, Verdict)
 
 
 @dataclass
@@ -35,14 +31,21 @@ class EventFiles:
     max_record_bytes: int
     now: float
     in_order: bool = False
-    """Take the lines as they come, without waiting for the end to sort them."""
+    """Take the records as they come, without waiting for the end to sort them."""
     on_refusal: Callable[[str, Refusal], None] = lambda place, refusal: None
-    """Told each bad line, as `file:line`."""
+    """Told each bad record, as `file:line`."""
     on_progress: Callable[[str, int], None] = lambda stage, count: None
+    options: Options = field(default_factory=Options)
+    on_event: Callable[[Checked], None] | None = None
+    passes_over: bool = False
+    """Also a named file that holds no events, as it does one in a folder."""
 
     read: int = 0
     refused: int = 0
-    ignored_fields: set[str] = field(default_factory=set)
+    survey: Survey = field(default_factory=Survey)
+    labels: Labels = field(default_factory=Labels)
+    fractions: list[str] = field(default_factory=list)
+    """The files whose `quality` never exceeds 1."""
 
     def __post_init__(self) -> None:
         self._files = expand(self.paths)
@@ -51,44 +54,62 @@ class EventFiles:
             "stdin" if name == STANDARD_INPUT else os.fsencode(name).decode(errors="replace")
             for name in self._files
         ]
+        self.facts = [
+            FileFacts(name, isinstance(path, InFolder))
+            for name, path in zip(self.names, self._files, strict=True)
+        ]
+        names = Names(self.options.renamed)
+        self._context = Context(self.options, self.max_record_bytes, names, self.survey, self.labels)
         self._digest = blake2b(digest_size=DIGEST_BYTES)
+        self._newest_first: set[int] = set()
 
     def digest(self) -> bytes:
-        """Of all lines read so far. Unless `in_order`, that is all of them before the first row comes."""
+        """Of all records read so far. Unless `in_order`, that is all of them before the first row comes."""
         return self._digest.digest()
 
+    def unused_renames(self) -> list[str]:
+        return [theirs for theirs, _ in self.options.renamed if theirs not in self._context.names.used]
+
     def rows(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
-        """`payload` picks what is kept of each line."""
+        """`payload` picks what is kept of each record."""
         if self.in_order:
             return self._as_they_come(payload)
-        return in_time_order(self._timed(payload))
+        return ties_reversed(in_time_order(self._timed(payload)), self._newest_first)
 
     def _as_they_come(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
         time = NO_TIME
         for file in range(len(self._files)):
-            for line, checked in self._checked(file):
+            for checked in self._checked(file):
                 if checked.body.time != NO_TIME:
                     time = checked.body.time
-                yield Row(
-                    self.now if time == NO_TIME else time, file, line, time == NO_TIME, payload(checked)
-                )
+                timeless = time == NO_TIME
+                yield Row(self.now if timeless else time, file, checked.line, timeless, payload(checked))
 
     def _timed(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
         last = NO_TIME
         timeless_files = Spool()
-        for file in range(len(self._files)):
+        for file, facts in enumerate(self.facts):
             leading: Spool | None = Spool()
-            for line, checked in self._checked(file):
-                if checked.body.time != NO_TIME:
-                    last = checked.body.time
-                    if leading is not None:
-                        yield from (row._replace(time=last) for row in timeless_files)
-                        yield from (row._replace(time=last, timeless=False) for row in leading)
-                        timeless_files, leading = Spool(), None
+            rises = falls = inherited = 0
+            for checked in self._checked(file):
+                if (time := checked.body.time) == NO_TIME:
+                    inherited += not isinstance(checked.body, Refusal)
+                elif leading is not None:
+                    yield from (row._replace(time=time) for row in timeless_files)
+                    yield from (row._replace(time=time, timeless=False) for row in leading)
+                    timeless_files, leading, last = Spool(), None, time
+                elif time > last:
+                    rises, last = rises + 1, time
+                elif time < last:
+                    falls, last = falls + 1, time
                 if leading is None:
-                    yield Row(last, file, line, False, payload(checked))
+                    yield Row(last, file, checked.line, False, payload(checked))
                 else:
-                    leading.add(Row(last, file, line, True, payload(checked)))
+                    leading.add(Row(last, file, checked.line, True, payload(checked)))
+            # An event that takes its time from the one before it must stay behind that one.
+            if falls > 2 * rises and not inherited and not facts.foreign:
+                self._newest_first.add(file)
+                facts.traits.append(NEWEST_FIRST)
             if leading is not None and last != NO_TIME:
                 yield from leading
             elif leading is not None:
@@ -96,43 +117,34 @@ class EventFiles:
                     timeless_files.add(row)
         yield from (row._replace(time=self.now) for row in timeless_files)
 
-    def _checked(self, file: int) -> Iterator[tuple[int, Checked]]:
-        name = self.names[file]
+    def _checked(self, file: int) -> Iterator[Checked]:
+        path, facts, best_quality = self._files[file], self.facts[file], 0.0
         try:
-            for count, (line, record) in enumerate(lines(self._files[file], self.max_record_bytes)):
-                if not count:
-                    _refuse_other_formats(name, record)
-                self._digest.update(record)
-                fields = None
-                try:
-                    fields = parse(record, self.max_record_bytes)
-                    if fields.get("type") is None:
-                        fields["type"] = "task_outcome" if fields.get("tool") is None else "tool_call"
-                    if not _KNOWN_FIELDS.issuperset(fields) and len(self.ignored_fields) < _MAX_IGNORED:
-                        self.ignored_fields.update(sorted(fields.keys() - _KNOWN_FIELDS)[:_MAX_IGNORED])
-                    checked = Checked(record, fields, check(fields, ""))
-                except BadRecordError as error:
-                    checked = self._refused(f"{name}:{line}", error, record, fields)
+            for checked in SavedFile(path, facts, self._context):
+                self._digest.update(checked.record)
+                body = checked.body
+                if isinstance(body, Refusal):
+                    self._refuse(facts, checked, body)
+                else:
+                    facts.events += 1
+                    if best_quality <= 1 and isinstance(body, _GRADED) and body.quality:
+                        best_quality = max(best_quality, body.quality)
+                    if self.on_event is not None:
+                        self.on_event(checked)
                 self.read += 1
                 if not self.read % 5_000:
                     self.on_progress("read", self.read)
-                yield line, checked
-        except BrokenFileError as error:
-            self.read += 1
-            yield error.line, self._refused(f"{name}:{error.line}", BadRecordError(str(error)), b"", None)
+                yield checked
+        except NotEventsError as error:
+            if not (facts.in_folder or self.passes_over):
+                raise
+            facts.skipped = error.reason
+        if 0 < best_quality <= 1:
+            self.fractions.append(facts.name)
 
-    def _refused(
-        self, place: str, error: BadRecordError, record: bytes, fields: dict[str, Any] | None
-    ) -> Checked:
-        refusal = error.refusal(record, NO_TIME)
+    def _refuse(self, facts: FileFacts, checked: Checked, refusal: Refusal) -> None:
+        place = f"{facts.name}:{checked.line}" + (f" (item {checked.item})" if checked.item else "")
         self.refused += 1
+        facts.refused += 1
+        self.survey.refuse(place, refusal.field, refusal.reason)
         self.on_refusal(place, refusal)
-        return Checked(record, fields, refusal)
-
-
-def _refuse_other_formats(name: str, first_line: bytes) -> None:
-    if first_line in (b"[", b"{") or first_line.startswith(b"[{"):
-        raise UnusableInputError(
-            f"{name}: this is one JSON document, and events are read as JSON Lines, one object a line; "
-            "`jq -c '.[]'` converts an array"
-        )

@@ -1,40 +1,69 @@
-"""The lines of files, folders or standard input, as UTF-8, one at a time.
+"""The text of files, folders or standard input, a piece at a time, and a cursor that counts its lines.
 
-Gzip, a byte-order mark, UTF-16 and any line ending are recognised by content. No more of a line is held
-than the limit allows.
+Gzip, UTF-16, UTF-32 and any line ending are recognised by content. Other bytes pass as they are, so that
+each record is decoded on its own and a bad byte spoils only that one.
 """
 
 import codecs
-import gzip
+import contextlib
 import io
+import itertools
+import re
 import sys
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import IO, cast
+from typing import cast
 
 STANDARD_INPUT = "-"
-_IN_FOLDERS = (".jsonl", ".ndjson", ".jsonl.gz", ".ndjson.gz")
-# Latin-1 maps bytes to characters one to one, so each line is checked as UTF-8 on its own, later.
-_BYTES = "latin-1"
+MAX_UNZIPPED_RATIO = 100
+ANY_RATIO_BYTES = 64 * 1_048_576
+WINDOWS_1252 = "Windows-1252"
+_PIECE = 65_536
+_ZIPPED_BLOCK = 1_048_576
+_IN_FOLDERS = re.compile(r"\.(jsonl|ndjson|json|csv|tsv|xlsx?|ods|parquet)(\.gz)?$", re.IGNORECASE)
+# Claude Code keeps these beside its transcripts. A tool's saved result may well look like events.
+_SIDE_FILES = re.compile(r"(^|/)(tool-results/|\._[^/]*$|~\$[^/]*$|sessions-index\.json$)|\.meta\.json$")
+_OTHER_FORMATS = {
+    rb"PK\x03\x04": "a workbook or a zip archive; save the sheet as CSV, or unpack the archive",
+    rb"\xd0\xcf\x11\xe0": "an Excel workbook; save the sheet as CSV",
+    rb"PAR1": "Parquet; export it as CSV or JSON Lines",
+    rb"SQLite format 3": "an SQLite database; export the table as CSV",
+    rb"%PDF-": "a PDF",
+    rb"BZh\d1AY|\xfd7zXZ|\x28\xb5\x2f\xfd|7z\xbc\xaf|\x1f\x8b": "compressed other than by gzip; unpack it",
+    rb"(?s).{257}ustar[\0 ]": "a tar archive; unpack it",
+}
+_CONTROL = re.compile(rb"[\x00-\x08\x0e-\x1a\x1c-\x1f]")
+_MULTIBYTE = re.compile(rb"[\xc2-\xdf][\x80-\xbf]|[\xe0-\xf4][\x80-\xbf]{2}")
 
 
 class UnusableInputError(Exception):
     """A whole file that cannot be read."""
 
 
+class NotEventsError(UnusableInputError):
+    """A file of some other sort. In a folder it is passed over."""
+
+    def __init__(self, name: str, reason: str) -> None:
+        super().__init__(f"{name}: {reason}")
+        self.reason = reason
+
+
+class InFolder(str):
+    """The path of a file that was found, not named."""
+
+
 def expand(paths: Sequence[str]) -> list[str]:
-    """Each folder becomes the event files below it, in order of their names."""
-    files = []
+    """Each folder becomes the files below it that may hold events, in order of their names."""
+    files: list[str] = []
     for name in paths:
         path = Path(name)
         if name != STANDARD_INPUT and path.is_dir():
-            found = sorted(
-                str(p) for p in path.rglob("*") if p.name.lower().endswith(_IN_FOLDERS) and p.is_file()
-            )
+            found = sorted(InFolder(p) for p in path.rglob("*") if _is_wanted(p, path))
             if not found:
-                raise UnusableInputError(f"{name}: no {' or '.join(_IN_FOLDERS[:2])} files in this folder")
+                raise UnusableInputError(
+                    f"{name}: no .jsonl, .ndjson, .json, .csv or .tsv files in this folder"
+                )
             files += found
         elif name == STANDARD_INPUT or path.exists():
             files.append(name)
@@ -43,7 +72,63 @@ def expand(paths: Sequence[str]) -> list[str]:
     return files
 
 
-def _encoding(start: bytes) -> str:
+def _is_wanted(path: Path, folder: Path) -> bool:
+    within = path.relative_to(folder).as_posix()
+    return bool(_IN_FOLDERS.search(within)) and not _SIDE_FILES.search(within) and path.is_file()
+
+
+def from_windows_1252(record: bytes) -> bytes | None:
+    """As UTF-8. None if it is UTF-8 already, even in part, or cannot be Windows-1252 either."""
+    if record.isascii() or _MULTIBYTE.search(record):
+        return None
+    try:
+        return record.decode("cp1252").encode()
+    except UnicodeDecodeError:
+        return None
+
+
+class _Inflater:
+    def __init__(self) -> None:
+        self.member = zlib.decompressobj(31)
+        self.taken = 0
+
+    def feed(self, block: bytes) -> Iterator[bytes]:
+        for start in range(0, len(block), 4_096):
+            data = block[start : start + 4_096]
+            self.taken += len(data)
+            while data:
+                if self.member.eof:
+                    if not (data := data.lstrip(b"\0")):
+                        break
+                    self.member = zlib.decompressobj(31)
+                while piece := self.member.decompress(data, _PIECE):
+                    yield piece
+                    if self.member.eof:
+                        break
+                    data = self.member.unconsumed_tail
+                data = self.member.unused_data
+
+
+def _unzipped(name: str, start: bytes, file: io.BufferedReader) -> Iterator[bytes]:
+    scout, inflater, unzipped = _Inflater(), _Inflater(), 0
+    block = start + file.read(_ZIPPED_BLOCK)
+    while block:
+        # Measured before any of it is parsed: a bomb of valid lines would take minutes to reach the limit.
+        with contextlib.suppress(zlib.error):
+            for piece in scout.feed(block):
+                unzipped += len(piece)
+                if unzipped > max(ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO * scout.taken):
+                    raise UnusableInputError(
+                        f"{name}: it unzips to over {MAX_UNZIPPED_RATIO} times its size, as a gzip bomb "
+                        "does; if it is sound, unzip it first"
+                    )
+        yield from inflater.feed(block)
+        block = file.read(_ZIPPED_BLOCK)
+    if not inflater.member.eof:
+        raise EOFError("the gzip data is cut short")
+
+
+def _wide_encoding(start: bytes) -> str | None:
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
@@ -52,46 +137,116 @@ def _encoding(start: bytes) -> str:
         return "utf-16-le"
     if start[0:4:2] == b"\0\0" and start[1]:
         return "utf-16-be"
-    return _BYTES
+    return None
 
 
-class BrokenFileError(Exception):
-    """A file that could be read only up to some line."""
+def _start(pieces: Iterator[bytes]) -> bytes:
+    start = b""
+    while len(start) < 4 and (piece := next(pieces, None)) is not None:
+        start += piece
+    return start
 
-    def __init__(self, line: int, cause: Exception) -> None:
-        super().__init__(f"the rest of the file cannot be read: {cause}")
-        self.line = line
+
+def _refuse_binary(name: str, start: bytes) -> None:
+    if start.startswith((b'{"', b"[{")):
+        return
+    for pattern, what in _OTHER_FORMATS.items():
+        if re.match(pattern, start):
+            raise NotEventsError(name, f"this is {what}")
+    if len(_CONTROL.findall(start)) > 2 + len(start) // 25:
+        raise NotEventsError(name, "this is a binary file; events are read from JSON, JSON Lines, CSV or TSV")
 
 
-def lines(name: str, max_bytes: int) -> Iterator[tuple[int, bytes]]:
-    """Each line that is not blank, with its number. One over the limit is cut just past it."""
-    number = 0
-    with ExitStack() as stack:
+def pieces_of(name: str, encoding: str | None, traits: list[str]) -> Iterator[bytes]:
+    """With every line ending as a line feed. What it finds out about the file is added to `traits`."""
+    with contextlib.ExitStack() as stack:
         try:
-            file = sys.stdin.buffer if name == STANDARD_INPUT else stack.enter_context(Path(name).open("rb"))
+            opened = (
+                sys.stdin.buffer if name == STANDARD_INPUT else stack.enter_context(Path(name).open("rb"))
+            )
         except OSError as error:
             raise UnusableInputError(f"{name}: {error.strerror}") from None
+        file = cast("io.BufferedReader", opened)
+        pieces: Iterator[bytes] = iter(lambda: file.read1(_PIECE), b"")
+        start = _start(pieces)
+        if start.startswith(b"\x1f\x8b"):
+            traits.append("gzip")
+            pieces = _unzipped(name, start, file)
+            start = _start(pieces)
+        pieces = itertools.chain([start], pieces)
+        if not start.startswith(codecs.BOM_UTF8) and (encoding := _wide_encoding(start) or encoding):
+            traits.append(encoding.upper())
+            texts = codecs.iterdecode(pieces, encoding, "replace")
+            pieces = (text.encode(errors="replace") for text in texts)
+        after_return = False
+        for number, piece in enumerate(filter(None, pieces)):
+            if not number:
+                _refuse_binary(name, piece[:1_024])
+            text = piece.removeprefix(b"\n") if after_return else piece
+            after_return = piece.endswith(b"\r")
+            yield text.replace(b"\r\n", b"\n").replace(b"\r", b"\n") if b"\r" in text else text
+
+
+class Cursor:
+    """A place in a text, of which only the part from there on is held. It waits for no more than it needs."""
+
+    def __init__(self, pieces: Iterable[bytes], line: int = 1) -> None:
+        self._pieces = iter(pieces)
+        self.data = bytearray()
+        self.at = 0
+        self.line = line
+        self.broken: Exception | None = None
+        """Why the text ended before its file did."""
+
+    def more(self) -> bool:
+        """False at the end. It moves `at`, so offsets that outlast it count from `at`."""
         try:
-            text = _as_text(cast("io.BufferedReader", file))
-            stack.callback(text.detach)
-            back = _BYTES if text.encoding == _BYTES else "utf-8"
-            while line := text.readline(max_bytes + 1):
-                number += 1
-                rest = line
-                while len(rest) > max_bytes and not rest.endswith("\n"):
-                    rest = text.readline(max_bytes + 1)
-                record = line.encode(back)
-                if rest is line:
-                    # A mark stands at the start of every file that was joined into this one.
-                    record = record.removeprefix(codecs.BOM_UTF8).strip()
-                if record:
-                    yield number, record
-        except (OSError, EOFError, zlib.error) as error:
-            raise BrokenFileError(number + 1, error) from None
+            piece = next(self._pieces, None)
+        except (OSError, EOFError, UnicodeError, zlib.error) as error:
+            self.broken, piece = error, None
+        if piece is None:
+            return False
+        del self.data[: self.at]
+        self.at = 0
+        self.data += piece
+        return True
 
+    def stop(self, cause: Exception) -> None:
+        """The text ends with what is held."""
+        self._pieces, self.broken = iter(()), cause
 
-def _as_text(file: "io.BufferedReader") -> io.TextIOWrapper:
-    source: gzip.GzipFile | io.BufferedReader = file
-    if file.peek(2)[:2] == b"\x1f\x8b":
-        source = gzip.GzipFile(fileobj=file)
-    return io.TextIOWrapper(cast("IO[bytes]", source), _encoding(source.peek(4)[:4]), errors="replace")
+    def held(self) -> int:
+        return len(self.data) - self.at
+
+    def peek(self, length: int, offset: int = 0) -> bytes:
+        return bytes(self.data[self.at + offset : self.at + offset + length])
+
+    def advance(self, length: int) -> None:
+        end = min(self.at + length, len(self.data))
+        self.line += self.data.count(b"\n", self.at, end)
+        self.at = end
+
+    def line_length(self, limit: int, offset: int = 0) -> int:
+        """Of the line that starts at `offset`, without its end; more than `limit` if it is too long."""
+        searched = offset
+        while (end := self.data.find(b"\n", self.at + searched)) < 0:
+            searched = max(offset, self.held())
+            if searched - offset > limit or not self.more():
+                return searched - offset
+        return end - self.at - offset
+
+    def skip_line(self) -> None:
+        while (end := self.data.find(b"\n", self.at)) < 0:
+            self.at = len(self.data)
+            if not self.more():
+                return
+        self.at, self.line = end + 1, self.line + 1
+
+    def take_line(self, limit: int) -> bytes | None:
+        """None at the end. A line over the limit is cut just past it."""
+        length = self.line_length(limit)
+        if not self.held():
+            return None
+        line = self.peek(min(length, limit + 1))
+        self.skip_line()
+        return line

@@ -1,9 +1,11 @@
 """Puts rows in time order in bounded memory: sorted runs go to temporary files, and are merged."""
 
 import heapq
+import itertools
 import tempfile
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Collection, Iterable, Iterator
+from operator import itemgetter
+from typing import IO, NamedTuple
 
 import msgspec
 
@@ -13,8 +15,6 @@ _CHUNK_BYTES = 100_000
 
 
 class Row(NamedTuple):
-    """Compares by time, and then by the order of reading."""
-
     time: float
     file: int
     line: int
@@ -23,14 +23,16 @@ class Row(NamedTuple):
     payload: bytes
 
 
+_time = itemgetter(0)
 _decode = msgspec.msgpack.Decoder(list[Row]).decode
 
 
 class Spool:
-    """Rows in the order added, on disk once they are many. It is read once."""
+    """Rows in the order added, on disk once they are many. It is read once, in either direction."""
 
     def __init__(self, rows: Iterable[Row] = ()) -> None:
-        self._file = tempfile.SpooledTemporaryFile(_CHUNK_BYTES)  # noqa: SIM115 - closed after its reading
+        self._file: IO[bytes] | None = None
+        self._places: list[tuple[int, int]] = []
         self._chunk: list[Row] = []
         self._bytes = 0
         for row in rows:
@@ -40,19 +42,30 @@ class Spool:
         self._chunk.append(row)
         self._bytes += len(row.payload) + _ROW_OVERHEAD
         if self._bytes >= _CHUNK_BYTES:
-            encoded = msgspec.msgpack.encode(self._chunk)
-            self._file.write(len(encoded).to_bytes(4) + encoded)
+            self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115 - closed after its reading
+            self._places.append((self._file.tell(), self._file.write(msgspec.msgpack.encode(self._chunk))))
             self._chunk, self._bytes = [], 0
 
     def __iter__(self) -> Iterator[Row]:
-        with self._file as file:
-            file.seek(0)
-            while size := file.read(4):
-                yield from _decode(file.read(int.from_bytes(size)))
+        for chunk in self._stored(self._places):
+            yield from chunk
         yield from self._chunk
+
+    def __reversed__(self) -> Iterator[Row]:
+        yield from reversed(self._chunk)
+        for chunk in self._stored(reversed(self._places)):
+            yield from reversed(chunk)
+
+    def _stored(self, places: Iterable[tuple[int, int]]) -> Iterator[list[Row]]:
+        if self._file is not None:
+            with self._file as file:
+                for start, length in places:
+                    file.seek(start)
+                    yield _decode(file.read(length))
 
 
 def in_time_order(rows: Iterable[Row], run_bytes: int = RUN_BYTES) -> Iterator[Row]:
+    """Rows with equal times stay in the order in which they came."""
     runs: list[Iterable[Row]] = []
     run: list[Row] = []
     size = 0
@@ -60,8 +73,23 @@ def in_time_order(rows: Iterable[Row], run_bytes: int = RUN_BYTES) -> Iterator[R
         run.append(row)
         size += len(row.payload) + _ROW_OVERHEAD
         if size >= run_bytes:
-            run.sort()
+            run.sort(key=_time)
             runs.append(Spool(run))
             run, size = [], 0
-    run.sort()
-    yield from heapq.merge(*runs, run)
+    run.sort(key=_time)
+    yield from heapq.merge(*runs, run, key=_time)
+
+
+def ties_reversed(rows: Iterator[Row], files: Collection[int]) -> Iterator[Row]:
+    """Turns round each instant of these files. They need to be known only once the first row has come."""
+    for first in rows:
+        if not files:
+            yield first
+            yield from rows
+            return
+        for (_, file), tied in itertools.groupby(itertools.chain([first], rows), itemgetter(0, 1)):
+            yield from (_backwards if file in files else iter)(tied)
+
+
+def _backwards(rows: Iterable[Row]) -> Iterator[Row]:
+    return reversed(Spool(rows))

@@ -3,6 +3,7 @@
 Each event gets its type and time written in, and an id if it has none. With times, the id comes from the
 row and from how many equal rows came before, so a file that has grown can be sent again. Without times,
 equal rows in two files are different events, so the id comes from the files and the place in them.
+A span needs none: its trace and its own id identify it.
 """
 
 from collections import Counter
@@ -16,6 +17,8 @@ from trackrecord.inputs.event_files import Checked, EventFiles
 from trackrecord.schemas.entries import Refusal, digest
 from trackrecord.schemas.times import format_time, parse_time
 
+SPANS_KEY = " "
+"""Spans go under one key, since a span may learn its agent only from others. No agent has this name."""
 _MAX_EQUAL_ROWS = 100_000
 
 
@@ -46,7 +49,8 @@ def records(files: EventFiles) -> Iterator[Record]:
             yield Record(None, False, value)
             continue
         fields = from_json(value)
-        agent = fields["agent"]
+        is_span = fields["type"] == "span"
+        agent = SPANS_KEY if is_span else fields["agent"]
         numbers[agent] += 1
         # With the name, because an alias puts the events of two names into one record.
         place = f"{digest(files.digest().hex() + agent).hex()}:{numbers[agent]}"
@@ -55,7 +59,7 @@ def records(files: EventFiles) -> Iterator[Record]:
         if not as_it_comes and fields.get("time") is None:
             # Seconds from the far future would be read as milliseconds.
             fields["time"] = row.time if parse_time(row.time) == row.time else format_time(row.time)
-        if fields.get("id") in (None, "") and not as_it_comes:
+        if fields.get("id") in (None, "") and not as_it_comes and not is_span:
             if row.timeless:
                 fields["id"] = place
             else:

@@ -61,7 +61,7 @@ def test_the_demo_says_so_when_it_misses(run, monkeypatch):
 
 def test_bad_lines_are_named_and_their_neighbours_count(run, tmp_path):
     good, file = json.dumps(GOOD).encode(), tmp_path / "events.jsonl"
-    bad = [b"{oops", b'{"agent": "\xff"}', b'{"success": true}', b'{"agent": "a", "success": 1}']
+    bad = [b"{oops", b'{"agent": "\x81"}', b'{"success": true}', b'{"agent": "a", "success": 2}']
     bad += [b'{"agent": "a", "success": true, "tokens": NaN}', b'{"agent": "' + b"x" * 2_000_000 + b'"}']
     file.write_bytes(b"\n".join(line for each in bad for line in (good, each)) + b"\n" + good)
     captured = run("replay", file, "--json")
@@ -87,7 +87,7 @@ def test_a_refused_command_is_named_with_its_line(run, tmp_path):
 
 @pytest.mark.parametrize(
     ("content", "cause"),
-    [(None, "no such file"), (b"", "it is empty"), (b"a\nb\n", "each of the 2 lines was refused")],
+    [(None, "no such file"), (b"", "it is empty"), (b"a\nb\n", "each of the 2 records was refused")],
 )
 def test_unusable_input_exits_2(run, tmp_path, content, cause):
     if content is not None:

@@ -5,11 +5,11 @@ import json
 import os
 
 import pytest
+from msgspec.structs import replace
 
 from tests.live_driver import LiveDriver
-from trackrecord.inputs.checking import check, parse
+from trackrecord.inputs.checking import BadRecordError, check, parse
 from trackrecord.inputs.event_files import EventFiles
-from trackrecord.inputs.lines import UnusableInputError
 from trackrecord.inputs.sending import records
 from trackrecord.processors.views.report import report
 from trackrecord.schemas.entries import Call, Entry, Outcome, Refusal, Verdict
@@ -83,7 +83,7 @@ def test_a_bad_line_is_reported_with_file_and_line_and_those_around_it_count(fil
     letters = [output for output in letters if output.type == "dead_letter"]
     assert (result["accepted"], result["rejected"], events.read, events.refused) == (2, 3, 5, 3)
     assert told == [str(letter.origin) for letter in letters] == [f"{events.names[0]}:{n}" for n in (3, 4, 5)]
-    assert events.ignored_fields == {"tokenz"}
+    assert events.survey.ignored == {"tokenz"}
 
 
 def test_a_file_cut_short_is_a_refusal_at_that_line_whatever_its_name(tmp_path):
@@ -96,10 +96,32 @@ def test_a_file_cut_short_is_a_refusal_at_that_line_whatever_its_name(tmp_path):
     assert "caf\ufffd.jsonl.gz" in letters[0].model_dump_json()
 
 
-@pytest.mark.parametrize("rows", [[f"[{row()}]"], ["[", row(), "]"], ["{", '"agent": "a"', "}"]])
-def test_one_json_document_is_refused_with_what_to_do(files, rows):
-    with pytest.raises(UnusableInputError, match="JSON Lines"):
-        list(file_entries(files(rows)))
+def test_a_file_that_is_newest_first_gives_what_it_gives_oldest_first(files):
+    rows = [row(10 + n // 3, run_id=n) for n in range(12)]
+    assert [entry.body.run_id for entry in file_entries(files(rows[::-1]))] == [str(n) for n in range(12)]
+    assert [each.value for each in records(files(rows[::-1]))] == [
+        each.value for each in records(files(rows))
+    ]
+
+
+def test_a_worker_takes_from_a_table_what_a_replay_takes_and_only_once(files):
+    rows = [
+        "Agent;Timestamp;Passed;Duration (ms)",
+        *["a;25.03.2026 10:00;yes;1500,5"] * 2,
+        "b;26.03.2026;no;7",
+    ]
+    driver = LiveDriver()
+    assert [take(driver, records(files(rows))) for _ in range(2)] == [(3, 0), (3, 3)]
+    sent = [check(parse(record.value, LIMIT), "") for record in records(files(rows))]
+    assert [replace(event, id=b"") for event in sent] == [entry.body for entry in file_entries(files(rows))]
+    assert (sent[0].time, sent[0].success, sent[0].duration_s) == (1_774_432_800, True, 1.5005)
+
+
+def test_a_worker_refuses_what_a_replay_refuses_though_it_ignores_that_field(files):
+    (record,) = records(files([row(timestamp="soon")]))
+    with pytest.raises(BadRecordError) as caught:
+        check(parse(record.value, LIMIT), "task_outcome")
+    assert (record.agent, caught.value.agent, b"time: should be a date" in record.value) == (None, "a", True)
 
 
 def test_records_get_a_type_a_time_and_an_id_and_bad_lines_go_as_they_are(files):

@@ -7,11 +7,19 @@ import sys
 
 import pytest
 
-from trackrecord.inputs.lines import BrokenFileError, UnusableInputError, expand, lines
-from trackrecord.inputs.ordering import Row, Spool, in_time_order
+from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, expand, pieces_of
+from trackrecord.inputs.ordering import Row, Spool, in_time_order, ties_reversed
 
 TEXT = '{"a": "é\u2028\x85"}\n\n  \n{"b": 2}'
 EXPECTED = [(1, '{"a": "é\u2028\x85"}'.encode()), (4, b'{"b": 2}')]
+
+
+def lines(name, max_bytes):
+    cursor, found = Cursor(pieces_of(name, None, [])), []
+    while (number := cursor.line) and (line := cursor.take_line(max_bytes)) is not None:
+        if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+            found.append((number, line))
+    return found if cursor.broken is None else [*found, (cursor.line, str(cursor.broken))]
 
 
 @pytest.fixture
@@ -58,22 +66,50 @@ def test_a_line_over_the_limit_is_cut_just_past_it(read, length):
 
 
 def test_a_gzip_file_cut_short_gives_its_lines_and_then_says_where_it_broke(read):
-    found = []
-    with pytest.raises(BrokenFileError, match="the rest of the file cannot be read") as caught:
-        found.extend(read(gzip.compress(b"a\nb\n")[:-4]))
-    assert (found, caught.value.line) == ([(1, b"a"), (2, b"b")], 3)
+    assert read(gzip.compress(b"a\nb\n")[:-4]) == [(1, b"a"), (2, b"b"), (3, "the gzip data is cut short")]
+
+
+def test_gzip_files_that_were_joined_or_padded_are_one(read):
+    assert read(gzip.compress(b"a\n") + gzip.compress(b"b\n") + bytes(9)) == [(1, b"a"), (2, b"b")]
+
+
+def test_a_line_ending_that_two_reads_divide_is_one(read):
+    assert read(b"a" * 65_535 + b"\r\nb", 100_000)[1] == (2, b"b")
+
+
+@pytest.mark.parametrize("unit", [b"\0", b"\n", b'{"agent": "a", "success": true}\n'])
+def test_a_gzip_bomb_is_refused_before_any_of_it_is_given_out(tmp_path, unit):
+    (tmp_path / "bomb").write_bytes(gzip.compress(unit * (1_048_576 // len(unit))) * 1_000)
+    with pytest.raises(UnusableInputError, match="bomb: it unzips to over 100 times its size"):
+        next(pieces_of(str(tmp_path / "bomb"), None, []))
+
+
+@pytest.mark.parametrize(
+    ("content", "advice"),
+    [
+        (b"PK\x03\x04\x14\x00", "save the sheet as CSV"),
+        (b"\xd0\xcf\x11\xe0\xa1\xb1", "Excel workbook"),
+        (b"PAR1\x15\x04", "Parquet"),
+        (gzip.compress(b"a.jsonl".ljust(257, b"\0") + b"ustar\0", mtime=0), "tar archive"),
+        (random.Random(1).randbytes(2_000), "binary file"),
+    ],
+    ids=["xlsx", "xls", "parquet", "tar.gz", "noise"],
+)
+def test_a_file_that_is_no_text_is_named_for_what_it_is(read, content, advice):
+    with pytest.raises(NotEventsError, match=advice):
+        read(content)
 
 
 def test_a_folder_is_its_event_files_in_order_of_name(tmp_path):
     (tmp_path / "b").mkdir()
-    for name in ("c.JSONL", "a.ndjson.gz", "b/x.jsonl", "notes.txt"):
+    for name in ("c.JSONL", "a.ndjson.gz", "b/x.jsonl", "notes.txt", "b/y.meta.json", "b/._y.csv", "d.csv"):
         (tmp_path / name).touch()
-    names = ["a.ndjson.gz", "b/x.jsonl", "c.JSONL"]
+    names = ["a.ndjson.gz", "b/x.jsonl", "c.JSONL", "d.csv"]
     assert expand([str(tmp_path), "-"]) == [*(str(tmp_path / name) for name in names), "-"]
 
 
 def test_unusable_input_is_named(tmp_path):
-    with pytest.raises(UnusableInputError, match=r"no \.jsonl or \.ndjson files in this folder"):
+    with pytest.raises(UnusableInputError, match=r"no \.jsonl, .* or \.tsv files in this folder"):
         expand([str(tmp_path)])
     with pytest.raises(UnusableInputError, match="gone: no such file or folder"):
         expand([str(tmp_path / "gone")])
@@ -87,3 +123,10 @@ def test_rows_come_in_time_order_and_equal_times_in_the_order_of_reading(run_byt
     ]
     assert list(in_time_order(rows, run_bytes)) == sorted(rows, key=lambda row: row.time)
     assert list(Spool(rows)) == rows
+
+
+@pytest.mark.parametrize("tied", [2, 2_000])
+def test_only_the_instants_of_a_file_that_is_newest_first_are_turned_round(tied):
+    rows = [Row(time, file, n, False, b"") for time in (1.0, 2.0) for file in (0, 1) for n in range(tied)]
+    forwards = list(range(tied))
+    assert [row.line for row in ties_reversed(iter(rows), {1})] == (forwards + forwards[::-1]) * 2

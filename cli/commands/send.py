@@ -24,11 +24,11 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     settings = load_settings(args)
     with Progress() as progress:
-        files = open_files(args.files, settings, Complaints(), progress, in_order=args.in_order)
+        files = open_files(args, settings, Complaints(), progress)
         asyncio.run(_send(settings, _batches(records(files), 1 if args.in_order else 1_000), progress))
     sum_up(files)
     sent = counted(files.read - files.refused, "event")
-    bad = f", and {counted(files.refused, 'bad line')} for the dead letters" if files.refused else ""
+    bad = f", and {counted(files.refused, 'bad record')} for the dead letters" if files.refused else ""
     print(plain(f"Sent {sent}{bad} to {settings.broker} under the prefix {settings.prefix}."))
 
 

@@ -1,0 +1,1 @@
+"""Files as people and their tools save them, read as the strict events that Kafka carries."""

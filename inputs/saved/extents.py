@@ -1,0 +1,98 @@
+"""Where a JSON value starts and ends, found from its brackets and quotes alone, even if it is broken."""
+
+import re
+
+from trackrecord.inputs.lines import Cursor
+
+MAX_NESTING = 200
+"""The parser's own limit."""
+TOO_DEEP = f"JSON nested over {MAX_NESTING} deep"
+_HOPELESS_DEPTH = 150_000
+_LONGEST_WORD = 1_000
+_LOOK_BACK = 1_000
+
+STRING = rb'"(?:[^"\\\n]++|\\.)*+"'
+_IN_STRING = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
+_TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + STRING + rb")*+")
+_WORD = re.compile(rb".?[^\n,\]}]*+")
+_GAP = re.compile(rb"(?:[\s,:\x1e\x1a]++|\xef\xbb\xbf)*+")
+_REMARKS = (b"//", b"```", b"#")
+_UNDECIDED = (b"", b"/", b"`", b"``", b"\xef", b"\xef\xbb")
+_QUOTE, _BACKSLASH, _COLON, _OBJECT, _ARRAY = b'"\\:{['
+
+
+def _end(pattern: re.Pattern[bytes], data: bytearray, at: int) -> int:
+    found = pattern.match(data, at)
+    return found.end() if found else at
+
+
+def next_mark(cursor: Cursor) -> bytes:
+    """Moves past space, commas, comments and code fences, and returns the byte there; none at the end."""
+    while True:
+        cursor.advance(_end(_GAP, cursor.data, cursor.at) - cursor.at)
+        start = cursor.peek(3)
+        if start.startswith(_REMARKS):
+            cursor.skip_line()
+        elif start not in _UNDECIDED or not cursor.more():
+            return cursor.peek(1)
+
+
+def length_of_value(cursor: Cursor, limit: int) -> int | None:
+    """None if it is over the limit. The cursor stays."""
+    length = _scan(cursor, limit)
+    return length if length <= limit else None
+
+
+def skip_value(cursor: Cursor) -> None:
+    """Of any length: it is never held."""
+    cursor.advance(_scan(cursor, None))
+
+
+def _starts_another(data: bytearray, base: int, at: int) -> bool:
+    """An object that lacks its end stops where a line starts with a brace that no name stands before."""
+    before = data[max(base, at - _LOOK_BACK) : at]
+    text = before.rstrip()
+    return bool(text) and text[-1] != _COLON and b"\n" in before[len(text) :]
+
+
+def _scan(cursor: Cursor, limit: int | None) -> int:
+    if cursor.peek(1) not in (b"{", b"[", b'"'):
+        while (end := _end(_WORD, cursor.data, cursor.at)) == len(cursor.data):
+            if cursor.held() > _LONGEST_WORD or not cursor.more():
+                break
+        return end - cursor.at
+    opened = bytearray()
+    quoted = cursor.peek(1) == b'"'
+    offset = int(quoted)
+    while True:
+        data, base = cursor.data, cursor.at
+        at, end = base + offset, len(data)
+        while (at := _end(_IN_STRING if quoted else _TO_BRACKET, data, at)) < end:
+            mark = data[at]
+            if quoted:
+                if mark == _BACKSLASH and at + 1 == end:
+                    break
+                quoted = False
+            elif mark == _QUOTE:
+                quoted = True
+            elif mark in (_OBJECT, _ARRAY):
+                unnamed = mark == _OBJECT and opened and opened[-1] == _OBJECT and data[at - 1] != _COLON
+                if unnamed and _starts_another(data, base, at):
+                    return at - base
+                opened.append(mark)
+                if len(opened) > _HOPELESS_DEPTH:
+                    cursor.stop(ValueError(TOO_DEEP))
+                    return cursor.held()
+            else:
+                opened.pop()
+            at += 1
+            if not opened and not quoted:
+                return at - base
+        offset = at - base
+        if limit is None:
+            cursor.advance(offset)
+            offset = 0
+        elif offset > limit:
+            return offset
+        if not cursor.more():
+            return cursor.held()

@@ -1,0 +1,220 @@
+"""One file, whatever its format, as checked events and refusals. The format is told by content."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+from msgspec import Struct
+from msgspec.structs import replace
+from pydantic_core import to_json
+
+from trackrecord.inputs.checking import NO_TIME, BadRecordError, check, excerpt
+from trackrecord.inputs.claude_code.transcripts import Transcript, is_transcript
+from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, pieces_of
+from trackrecord.inputs.otlp.files import OtlpFile, is_otlp
+from trackrecord.inputs.saved.documents import Document, Documents, Reading, too_large
+from trackrecord.inputs.saved.extents import next_mark
+from trackrecord.inputs.saved.labels import Labels
+from trackrecord.inputs.saved.mending import Mender
+from trackrecord.inputs.saved.names import FIELDS, Names
+from trackrecord.inputs.saved.shapes import Shapes
+from trackrecord.inputs.saved.survey import FileFacts, Options, Survey
+from trackrecord.inputs.saved.tables import SEPARATORS, Header, Rows, find_header
+from trackrecord.inputs.saved.values import AmbiguousError
+from trackrecord.inputs.translation import Fields, Translated, Translator
+from trackrecord.schemas.entries import InputEvent, Refusal
+
+OTLP = "OTLP JSON"
+TRANSCRIPT = "a Claude Code transcript"
+LOOK_AHEAD_ROWS = 20_000
+_HELD_BYTES = 16_000_000
+_FIRST_DOCUMENTS = 50
+
+
+class Checked(Struct, gc=False):
+    record: bytes
+    fields: Fields | None
+    """As `send` publishes them, so a worker refuses them if `body` is a refusal. None if it is no object."""
+    body: InputEvent | Refusal
+    line: int
+    item: int = 0
+
+
+@dataclass
+class Context:
+    """What the files of one command share."""
+
+    options: Options
+    max_record_bytes: int
+    names: Names
+    survey: Survey
+    labels: Labels
+
+
+class SavedFile:
+    def __init__(self, path: str, facts: FileFacts, context: Context) -> None:
+        self._path = path
+        self._facts = facts
+        self._context = context
+        self._limit = context.max_record_bytes
+        self._mender = Mender(context.options, context.names, context.survey)
+
+    def __iter__(self) -> Iterator[Checked]:
+        context, facts = self._context, self._facts
+        cursor = Cursor(pieces_of(self._path, context.options.encoding, facts.traits))
+        _skip_blank_lines(cursor)
+        header = find_header(cursor, context.names) if cursor.held() else None
+        if header is not None:
+            yield from self._events(self._rows(cursor, header))
+        elif next_mark(cursor):
+            yield from self._json(cursor)
+        if cursor.broken is not None:
+            error = BadRecordError(f"the rest of the file cannot be read: {cursor.broken}")
+            yield self._refused(Document(cursor.line, b"", error), error)
+
+    def _rows(self, cursor: Cursor, header: Header) -> Iterator[Document]:
+        context, facts, mender = self._context, self._facts, self._mender
+        facts.format = SEPARATORS[header.separator]
+        columns = f"its columns are {', '.join(filter(None, header.columns))[:300]}"
+        if not header.is_of_events():
+            reason = f"no column says how a run went ({columns}); name one with --map COLUMN=success"
+            raise NotEventsError(facts.name, reason)
+        if "agent" not in header.fields and context.options.agent is None:
+            reason = f"no column names the agent ({columns}); give --agent NAME or --map COLUMN=agent"
+            raise UnusableInputError(f"{facts.name}: {reason}")
+        mender.table, mender.doubts_points = True, header.separator != ","
+        mender.points_are_usual = header.separator != ";"
+        return iter(Rows(cursor, header, context.names, self._limit, facts.traits, context.survey.notes))
+
+    def _json(self, cursor: Cursor) -> Iterator[Checked]:
+        context, facts, shapes = self._context, self._facts, Shapes(self._context.names)
+        reading = Reading(shapes, self._limit, facts.traits)
+        rest, first, size = iter(Documents(cursor, reading)), [], 0
+        value: object = None
+        # A transcript may start with lines that say nothing.
+        for document in rest:
+            first.append(document)
+            value, size = document.value, size + len(document.record)
+            if isinstance(value, dict) and (shapes.is_foreign(value) or shapes.is_event(value)):
+                break
+            value = None
+            if len(first) >= _FIRST_DOCUMENTS or size > _HELD_BYTES:
+                break
+        documents, options = itertools.chain(first, rest), context.options
+        facts.format = reading.layout or "JSON Lines"
+        if isinstance(value, dict) and is_otlp(value):
+            facts.format, facts.foreign = OTLP, True
+            return self._translated(documents, OtlpFile(options.otlp, context.survey.notes))
+        if is_transcript(value):
+            facts.format, facts.foreign, reading.foreign = TRANSCRIPT, True, True
+            return self._translated(
+                documents, Transcript(options.claude_code, context.survey.notes, self._path)
+            )
+        if value is None and facts.in_folder:
+            keys = [key for each in first if isinstance(each.value, dict) for key in each.value]
+            if keys:
+                named = ", ".join(dict.fromkeys(keys[:12]))[:200]
+                raise NotEventsError(facts.name, f"its objects are no events (their keys are {named})")
+        return self._events(documents)
+
+    def _translated(self, documents: Iterable[Document], translator: Translator) -> Iterator[Checked]:
+        line = 1
+        for document in documents:
+            line = document.line
+            if isinstance(document.value, BadRecordError):
+                yield self._refused(replace(document, record=b""), document.value)
+            else:
+                yield from (self._foreign(each, line) for each in translator.take(document.value))
+        yield from (self._foreign(each, line) for each in translator.finish())
+
+    def _foreign(self, translated: Translated, line: int) -> Checked:
+        if isinstance(translated, BadRecordError):
+            return self._refused(Document(line, b"", translated), translated)
+        return self._checked(Document(line, b"", translated), translated)
+
+    def _events(self, documents: Iterator[Document]) -> Iterator[Checked]:
+        mender, limit, are_clean = self._mender, self._limit, self._context.labels.are_clean
+        strict = not (mender.table or mender.maps)
+        while True:
+            for document in documents:
+                record, fields = document.record, document.value
+                if len(record) > limit and not isinstance(fields, BadRecordError):
+                    fields = too_large(limit)
+                if isinstance(fields, BadRecordError):
+                    yield self._refused(document, fields)
+                    continue
+                fault = None
+                if strict and (FIELDS.issuperset(fields) or mender.plan(fields).plain):
+                    if fields.get("type") is None:
+                        fields["type"] = "task_outcome" if fields.get("tool") is None else "tool_call"
+                    try:
+                        if are_clean(body := check(fields, "")):
+                            yield Checked(record, fields, body, document.line, document.item)
+                            continue
+                    except BadRecordError as error:
+                        fault = error
+                try:
+                    yield self._mended(document, fields, fault)
+                except AmbiguousError as doubt:
+                    documents = self._settled(doubt, document, documents)
+                    break
+            else:
+                return
+
+    def _mended(self, document: Document, fields: Fields, fault: BadRecordError | None) -> Checked:
+        try:
+            event = self._mender.mend(fields)
+        except BadRecordError as error:
+            refused = self._refused(document, error)
+            if fault is not None:
+                return replace(refused, fields=fields)
+            # As it stands a worker might take it, since it ignores what it does not know.
+            stand_in = {"agent": error.agent, "refused": str(error), "record": excerpt(document.record)}
+            return replace(refused, fields=stand_in)
+        checked = self._checked(document, event)
+        if not isinstance(checked.body, Refusal):
+            self._context.labels.are_clean(checked.body)
+        return checked
+
+    def _checked(self, document: Document, event: Fields) -> Checked:
+        record = to_json(event)
+        if len(record) > self._limit:
+            return self._refused(replace(document, record=record), too_large(self._limit))
+        try:
+            return Checked(record, event, check(event, ""), document.line, document.item)
+        except BadRecordError as error:
+            refused = self._refused(replace(document, record=document.record or record), error)
+            return replace(refused, fields=event)
+
+    def _refused(self, document: Document, error: BadRecordError) -> Checked:
+        record = document.record[: self._limit + 1]
+        if len(record) > self._limit and not self._facts.foreign and "nested" not in error.reason:
+            error = too_large(self._limit)
+        refusal = error.refusal(record, NO_TIME)
+        return Checked(record or refusal.reason.encode(), None, refusal, document.line, document.item)
+
+    def _settled(
+        self, doubt: AmbiguousError, first: Document, rest: Iterator[Document]
+    ) -> Iterator[Document]:
+        """The documents from `first` on, once a later one has shown how to read it."""
+        mender, held, size = self._mender, [], 0
+        for document in itertools.chain([first], rest):
+            held.append(document)
+            size += len(document.record)
+            if isinstance(document.value, dict):
+                mender.learn(document.value)
+            if mender.order if doubt.flag == "dates" else mender.mark:
+                return itertools.chain(held, rest)
+            if len(held) >= LOOK_AHEAD_ROWS or size > _HELD_BYTES:
+                break
+        if doubt.flag == "decimal" and mender.doubts_points and mender.points_are_usual:
+            mender.doubts_points = False
+            return itertools.chain(held, rest)
+        raise UnusableInputError(f"{self._facts.name}:{first.line}: {doubt.field}: {doubt}")
+
+
+def _skip_blank_lines(cursor: Cursor) -> None:
+    while not cursor.held() or cursor.peek(1) == b"\n":
+        cursor.advance(cursor.held() - len(cursor.data[cursor.at :].lstrip(b"\n")))
+        if not cursor.held() and not cursor.more():
+            return

@@ -1,0 +1,33 @@
+"""Notices names with stray spaces or split accents, and names that differ only as typing errors do."""
+
+from collections.abc import Hashable
+
+from trackrecord.inputs.saved.values import folded, label
+from trackrecord.schemas.entries import AgentEvent, Outcome
+
+_MAX_KNOWN = 10_000
+_MAX_ALIKE = 10
+
+
+class Labels:
+    def __init__(self) -> None:
+        self._clean: set[Hashable] = set()
+        self._first: dict[tuple[bool, str], str] = {}
+        self.alike: set[tuple[str, str]] = set()
+        """Such as `Billing` and `billing`. They count apart, since a worker would count them so."""
+
+    def are_clean(self, event: AgentEvent) -> bool:
+        others = (event.work, event.tags, event.version) if isinstance(event, Outcome) else ()
+        if (event.agent, others) in self._clean:
+            return True
+        names = [event.agent, *(name for group in others for name in group)]
+        if any(label(name) != name for name in names):
+            return False
+        if len(self._clean) >= _MAX_KNOWN:
+            self._clean.clear()
+        self._clean.add((event.agent, others))
+        for place, name in enumerate(names if len(self._first) < _MAX_KNOWN else ()):
+            first = self._first.setdefault((not place, folded(name).removesuffix(".")), name)
+            if first != name and len(self.alike) < _MAX_ALIKE:
+                self.alike.add((first, name))
+        return True

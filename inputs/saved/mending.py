@@ -1,0 +1,229 @@
+"""One file's records, with their own names and their own way of writing values, as strict events."""
+
+from typing import Any, NamedTuple
+
+from trackrecord.inputs.saved import dates, values, verdicts
+from trackrecord.inputs.saved.names import EXACT, FIELDS, GROUPS, PARTS, Names, our_name
+from trackrecord.inputs.saved.survey import Options, Survey
+from trackrecord.inputs.saved.values import NOTHING, AmbiguousError
+from trackrecord.inputs.translation import Fields
+from trackrecord.schemas.events import MAX_ITEMS
+
+_NUMBERS = frozenset(
+    {"complexity", "duration_s", "estimated_duration_s", "tokens", "cost_usd", "quality", "iterations"}
+    | {"number", "predicted_gain", "duration_ms", "estimated_duration_ms", "input_tokens", "output_tokens"}
+)
+_LISTS = frozenset({"domains", "tags", "practices", "lessons_applied"})
+_LABELS = frozenset(
+    {"agent", "previous_agent", "tool", "task_type", "model_version", "prompt_version", "system_version"}
+    | {"plugin", "phase"}
+)
+_IDS = frozenset({"id", "run_id", "task_id"})
+_TEXTS = frozenset({"agent", "tool", "description", "error", "target", "iteration_reason", "note"})
+_STRUCTURES = frozenset({"findings", "baseline", "reading", *GROUPS})
+_ANY_VALUE = _STRUCTURES | _LISTS | {"args", "result"}
+_TIMES = frozenset({"time", "date", "since"})
+_NULLS = frozenset({"NULL", "null", "\\N", "N/A", "n/a", "#N/A", "NA", "NaN", "nan", "None", "<NA>"})
+_BECOMES = {
+    "date": "time",
+    "duration_ms": "duration_s",
+    "estimated_duration_ms": "estimated_duration_s",
+    "input_tokens": "tokens",
+    "output_tokens": "tokens",
+    "passed": "success",
+    "completed": "success",
+    "failed": "success",
+    "outcome": "status",
+}
+_MAX_PLANS = 1_000
+
+
+class Plan(NamedTuple):
+    """For the records that have the same keys."""
+
+    steps: list[tuple[str, str, int]]
+    """Key, field and rank, the winners first."""
+    plain: bool
+    """Each key is either ours exactly, or means nothing."""
+
+
+class Mender:
+    def __init__(self, options: Options, names: Names, survey: Survey) -> None:
+        self._agent = options.agent
+        self._names = names
+        self._survey = survey
+        self._plans: dict[tuple[str, ...], Plan] = {}
+        self._keywords: dict[str, tuple[str, str]] = {}
+        self._labels: dict[str, tuple[str, str]] = {}
+        for theirs, ours in options.renamed:
+            # `success` is a value as well as a field.
+            if ours and (ours == "success" or not our_name(ours)):
+                is_keyword = any(values.keyword(field, ours) for field in values.KEYWORDS)
+                (self._keywords if is_keyword else self._labels)[values.folded(theirs)] = (theirs, ours)
+        self.maps = bool(options.renamed)
+        self.order = options.dates
+        self.mark = options.decimal
+        self.doubts_points = False
+        """Whether 1.234 might be over a thousand in such a file."""
+        self.points_are_usual = True
+        """Whether it is not, if nothing in the file says otherwise."""
+        self.table = False
+
+    def plan(self, record: Fields) -> Plan:
+        keys = tuple(record)
+        if (plan := self._plans.get(keys)) is None:
+            if len(self._plans) >= _MAX_PLANS or len(keys) > 4 * MAX_ITEMS:
+                self._plans.clear()
+            plan = self._plans[keys] = self._planned(keys)
+        return plan
+
+    def _planned(self, keys: tuple[str, ...]) -> Plan:
+        meanings = {key: self._names.meaning(key) for key in keys}
+        steps = sorted(((k, m.field, m.rank) for k, m in meanings.items() if m), key=lambda step: step[2])
+        for key, meaning in meanings.items():
+            if meaning is None:
+                self._survey.ignore(key)
+        plain = all(rank == EXACT and field in FIELDS for _, field, rank in steps)
+        return Plan(steps, plain and not self.maps)
+
+    def learn(self, record: Fields) -> None:
+        """Looks for a date or a number that shows how the file writes them."""
+        for key, field, _ in self.plan(record).steps:
+            if isinstance(text := record[key], str):
+                if field in _TIMES:
+                    self.order = self.order or dates.order_shown(text)
+                elif field in _NUMBERS or "." in field:
+                    self.mark = self.mark or values.mark_shown(text)
+
+    def mend(self, record: Fields) -> Fields:
+        """Raises `BadRecordError` or `AmbiguousError`. What it cannot improve it leaves to the check."""
+        given: Fields = {}
+        sources: dict[str, str] = {}
+        for key, field, rank in self.plan(record).steps:
+            value = record[key]
+            if field in given or (
+                rank > EXACT and isinstance(value, list | dict) and field not in _ANY_VALUE
+            ):
+                self._survey.ignore(key)
+            elif not self._is_absent(field, value):
+                given[field], sources[field] = value, key
+            elif field in ("ok", "success", "status"):
+                sources.setdefault(field, key)
+        if self._agent is not None:
+            given.setdefault("agent", self._agent)
+        if "date" in given and _join_date(given):
+            sources.setdefault("time", sources["date"])
+        event: Fields = {}
+        for field, value in given.items():
+            try:
+                self._put(event, field, value)
+            except AmbiguousError as error:
+                error.field = sources.get(field, field)
+                raise
+            except ValueError as error:
+                raise values.fault(str(error), field, value, given) from None
+        self._work_out(event, sources)
+        for field, key in sources.items():
+            if key != field and field in given:
+                self._survey.rename(key, _BECOMES.get(field, field))
+        return event
+
+    def _is_absent(self, field: str, value: object) -> bool:
+        if not isinstance(value, str):
+            return value is None
+        if field in _NUMBERS or field in _TIMES or field in verdicts.SOURCES or "." in field:
+            return value.strip().lower() in NOTHING
+        # Else every row whose id is NULL would repeat the first.
+        return not value.strip() or (
+            self.table and value in _NULLS and field not in ("agent", "domains", "tags")
+        )
+
+    def _put(self, event: Fields, field: str, value: Any) -> None:
+        if "." in field:
+            group, _, name = field.partition(".")
+            if isinstance(marks := event.setdefault(group, {}), dict):
+                marks[name] = self._measure(group, value)
+        elif field in GROUPS and isinstance(marks := _structured(value), dict):
+            event[field] = event.get(field, {}) | {k: self._measure(field, v) for k, v in marks.items()}
+        else:
+            event[field] = self._value(field, value)
+
+    def _value(self, field: str, value: Any) -> Any:
+        if field in _LISTS:
+            listed = values.items(value)
+            return [self._label(item) for item in listed] if isinstance(listed, list) else listed
+        if field in _TEXTS and isinstance(value, int | float) and not isinstance(value, bool):
+            value = str(value)
+        if field in ("assumed", "continues"):
+            return value if (flag := values.boolean(value)) is None else flag
+        if not isinstance(value, str):
+            return value
+        if field in _NUMBERS:
+            return self._number(field, value)
+        if field in _TIMES:
+            self.order = self.order or dates.order_shown(value)
+            return dates.moment(value, self.order)
+        if field in ("type", "kind", "action"):
+            return values.keyword(field, self._mapped(self._keywords, value)) or value
+        if field in _STRUCTURES:
+            return _structured(value)
+        return self._label(value) if field in _LABELS else value.strip() if field in _IDS else value
+
+    def _number(self, field: str, text: str) -> float:
+        if self.mark is None and not text.isdigit():
+            self.mark = values.mark_shown(text)
+        trusted = "." in text and not self.doubts_points
+        return values.number(text, field, self.mark or ("point" if trusted else None))
+
+    def _measure(self, group: str, value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        if value.strip().lower() in NOTHING:
+            return None
+        try:
+            return self._number(group, value)
+        except ValueError:
+            return value if (flag := values.boolean(value)) is None else flag
+
+    def _label(self, value: object) -> object:
+        return self._mapped(self._labels, values.label(value)) if isinstance(value, str) else value
+
+    def _mapped(self, rules: dict[str, tuple[str, str]], value: object) -> object:
+        if rules and isinstance(value, str | int | float) and (rule := rules.get(values.folded(str(value)))):
+            self._names.used.add(rule[0])
+            return rule[1]
+        return value
+
+    def _work_out(self, event: Fields, sources: dict[str, str]) -> None:
+        for field in ("duration", "estimated_duration"):
+            if (milliseconds := event.get(f"{field}_ms")) is not None:
+                event.setdefault(
+                    f"{field}_s", milliseconds / 1_000 if _is_amount(milliseconds) else milliseconds
+                )
+        parts = [event[name] for name in ("input_tokens", "output_tokens") if name in event]
+        if parts and all(map(_is_amount, parts)):
+            event.setdefault("tokens", sum(parts))
+        kind = event.setdefault("type", "tool_call" if "tool" in event else "task_outcome")
+        if kind in ("task_outcome", "tool_call", "feedback"):
+            for name in event.keys() & {*verdicts.SOURCES, "result"} if self._keywords else ():
+                event[name] = self._mapped(self._keywords, event[name])
+            verdicts.settle(event, not sources.keys().isdisjoint(verdicts.SOURCES), self._survey.notes)
+        for name in PARTS & event.keys():
+            del event[name]
+
+
+def _join_date(given: Fields) -> bool:
+    """False if the time has a date of its own."""
+    date = given.pop("date")
+    if isinstance(time := given.get("time"), str) and dates.is_time_of_day(time):
+        given["time"] = f"{date} {time}"
+        return True
+    return given.setdefault("time", date) is date
+
+
+def _structured(value: object) -> object:
+    return values.structure(value.strip()) if isinstance(value, str) else value
+
+
+def _is_amount(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool) and abs(value) < 1e30

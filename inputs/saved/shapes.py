@@ -1,0 +1,53 @@
+"""Tells an event from a wrapper around events, and both from another program's document."""
+
+from trackrecord.inputs.claude_code.transcripts import is_transcript
+from trackrecord.inputs.otlp.files import is_otlp
+from trackrecord.inputs.saved.names import TELLING, Names, spelling
+from trackrecord.inputs.translation import Fields
+
+_USUAL_KEYS = frozenset(
+    {"data", "events", "items", "outcomes", "records", "result", "results", "rows", "runs", "value"}
+)
+_SHARED = ("agent", "model_version", "prompt_version", "system_version")
+_FIRST_KEYS = 200
+
+
+class Shapes:
+    def __init__(self, names: Names) -> None:
+        self._names = names
+
+    def _fields(self, value: Fields) -> set[str]:
+        return self._names.fields(key for key, _ in zip(value, range(_FIRST_KEYS), strict=False))
+
+    def is_foreign(self, value: Fields) -> bool:
+        return is_otlp(value) or is_transcript(value)
+
+    def is_event(self, value: Fields) -> bool:
+        """Or meant to be one."""
+        fields = self._fields(value)
+        return "agent" in fields or not TELLING.isdisjoint(fields)
+
+    def may_wrap(self, outer: Fields, key: str) -> bool:
+        """Whether events may lie under this key, and not the parts of one event."""
+        if self._names.fields([key]) - {"result"}:
+            return False
+        fields = self._fields(outer)
+        # An API's answer has a `status` or a `success` of its own.
+        is_answer = spelling(key) in _USUAL_KEYS and fields.isdisjoint(("agent", "tool"))
+        return is_answer or TELLING.isdisjoint(fields)
+
+    def starts_events(self, outer: Fields, key: str, first: Fields) -> bool:
+        """Whether the array under `key`, which starts with `first`, holds events."""
+        if not self.may_wrap(outer, key):
+            return False
+        return self.is_event(first) or (spelling(key) in _USUAL_KEYS and not self.is_event(outer))
+
+    def shared(self, outer: Fields, event: Fields) -> Fields:
+        """The event, with the agent and the version that its wrapper gives to all."""
+        given = {
+            meaning.field: value
+            for key, value in outer.items()
+            if isinstance(value, str) and (meaning := self._names.meaning(key)) and meaning.field in _SHARED
+        }
+        own = self._fields(event) if given else set()
+        return {field: value for field, value in given.items() if field not in own} | event

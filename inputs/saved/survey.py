@@ -1,0 +1,65 @@
+"""How the user wants files read, and what the reading found in them. Every collection is capped."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from trackrecord.inputs.saved.dates import DateOrder
+from trackrecord.inputs.saved.values import DecimalMark
+from trackrecord.inputs.translation import Notes
+from trackrecord.schemas.input_settings import ClaudeCodeSettings, OtlpSettings
+
+MAX_NAMES = 100
+
+
+@dataclass(frozen=True)
+class Options:
+    agent: str | None = None
+    """For the events that name none."""
+    renamed: tuple[tuple[str, str], ...] = ()
+    """Their name for a column or a value, and ours."""
+    dates: DateOrder | None = None
+    decimal: DecimalMark | None = None
+    encoding: str | None = None
+    otlp: OtlpSettings = field(default_factory=OtlpSettings)
+    claude_code: ClaudeCodeSettings = field(default_factory=ClaudeCodeSettings)
+
+
+@dataclass(slots=True)
+class FileFacts:
+    name: str
+    in_folder: bool
+    format: str = "empty"
+    traits: list[str] = field(default_factory=list)
+    """Such as `gzip` and `newest first`."""
+    foreign: bool = False
+    events: int = 0
+    refused: int = 0
+    skipped: str = ""
+    """Why it was passed over."""
+
+
+@dataclass
+class Survey:
+    renamed: dict[str, str] = field(default_factory=dict)
+    ignored: set[str] = field(default_factory=set)
+    notes: Notes = field(default_factory=Notes)
+    causes: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """Refusals by field and cause."""
+    examples: dict[tuple[str, str], str] = field(default_factory=dict)
+    """The first place of each cause, with its whole message."""
+
+    def rename(self, theirs: str, ours: str) -> None:
+        if len(self.renamed) < MAX_NAMES:
+            self.renamed[theirs[:200]] = ours
+
+    def ignore(self, name: str) -> None:
+        if len(self.ignored) < MAX_NAMES:
+            self.ignored.add(name[:200])
+
+    def refuse(self, place: str, field: str, reason: str) -> None:
+        # Without the value and the column, which differ from one record to the next.
+        cause = (field, reason.split(", not ")[0].split(" at column")[0].split(" at line")[0])
+        if cause not in self.causes and len(self.causes) >= MAX_NAMES:
+            cause = ("", "other causes")
+        self.causes[cause] += 1
+        self.examples.setdefault(cause, ": ".join(part for part in (place, field, reason) if part))

@@ -1,0 +1,175 @@
+"""CSV and TSV: finds the separator and the header below any title, and gives each row by its columns."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from trackrecord.inputs.checking import BadRecordError
+from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
+from trackrecord.inputs.saved.documents import Document, too_large
+from trackrecord.inputs.saved.names import TELLING, Names
+from trackrecord.inputs.translation import Notes
+
+SEPARATORS = {",": "CSV", ";": "CSV with semicolons", "\t": "TSV", "|": "CSV with bars"}
+MAX_TITLE_LINES = 100
+_HEAD_BYTES = 100_000
+_CONVINCING = 3
+_JSON = re.compile(rb'\s*(\{\s*("|\}|$)|\[\s*([\[{\]]|//|$))')
+_TOTAL = re.compile(r"(grand |sub)?totals?:?|sum(me)?:?|gesamt|average|mean", re.IGNORECASE)
+_FIGURE = re.compile(r"[-+$\d.,%:\s]*")
+_UNIT = re.compile(r"[(\[]?(s|ms|sec|seconds|min|h|usd|\$|%|utc|count|tokens|-)[)\]]?", re.IGNORECASE)
+_BOM = b"\xef\xbb\xbf"
+
+
+class Header(NamedTuple):
+    offset: int
+    """From the cursor."""
+    separator: str
+    columns: list[str]
+    fields: set[str]
+
+    def is_of_events(self) -> bool:
+        return not TELLING.isdisjoint(self.fields)
+
+
+def _cells(line: str, separator: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator, skipinitialspace=True))]
+    except (csv.Error, StopIteration):
+        return []
+
+
+def find_header(cursor: Cursor, names: Names) -> Header | None:
+    """The line that names the most fields, or else the first of the widest. None if it is no table."""
+    best, best_score, offset = None, (False, 0, 1), 0
+    for _ in range(MAX_TITLE_LINES):
+        length = cursor.line_length(_HEAD_BYTES, offset)
+        raw = cursor.peek(min(length, _HEAD_BYTES), offset).removeprefix(_BOM)
+        if _JSON.match(raw):
+            return best if best and best.is_of_events() and len(best.fields) > 1 else None
+        if offset + length > _HEAD_BYTES or offset >= cursor.held():
+            break
+        line = (from_windows_1252(raw) or raw).decode(errors="replace")
+        for separator in SEPARATORS if not line.startswith(("{", "#")) else ():
+            columns = _cells(line, separator)
+            header = Header(offset, separator, columns, names.fields(columns))
+            # A row of data can have a `success` too, so it takes two names to beat an earlier line.
+            known = len(header.fields) if len(header.fields) > 1 or len(columns) == 1 or best is None else 0
+            score = (header.is_of_events() and known > 1, known, sum(map(bool, columns)))
+            if score > best_score and (len(columns) > 1 or header.is_of_events()):
+                best, best_score = header, score
+        if best and best.is_of_events() and len(best.fields) >= _CONVINCING:
+            break
+        offset += length + 1
+    return best
+
+
+class Rows:
+    def __init__(
+        self, cursor: Cursor, header: Header, names: Names, limit: int, traits: list[str], notes: Notes
+    ) -> None:
+        self._cursor = cursor
+        self._header = header
+        self._names = names
+        self._limit = limit
+        self._traits = traits
+        self._notes = notes
+        self._again: deque[tuple[int, bytes]] = deque()
+        self._taken: list[tuple[int, bytes]] = []
+        """The lines of the row that is being read."""
+        csv.field_size_limit(max(csv.field_size_limit(), limit))
+
+    def __iter__(self) -> Iterator[Document]:
+        self._cursor.advance(self._header.offset)
+        self._cursor.skip_line()
+        written = self._header.columns
+        columns, first = _distinct(written), True
+        for line, record, cells in self._rows():
+            if isinstance(cells, BadRecordError):
+                yield Document(line, record, cells)
+            elif not (filled := [cell for cell in cells if cell]) or filled == ["```"]:
+                continue
+            elif filled[0] in written and sorted(cells) == sorted(written):
+                # Files that were joined repeat their header.
+                columns = _distinct(cells)
+            elif first and all(map(_UNIT.fullmatch, filled)):
+                self._notes.add("rows of units")
+                columns = [
+                    self._with_unit(*pair) for pair in zip(columns, cells + [""] * len(columns), strict=False)
+                ]
+            elif _TOTAL.fullmatch(filled[0]) and all(map(_FIGURE.fullmatch, filled[1:])):
+                self._notes.add("rows of totals, left out")
+            elif any(cells[len(columns) :]):
+                reason = (
+                    f"{len(cells)} cells under {len(columns)} columns; quote a cell that holds the separator"
+                )
+                yield Document(line, record, BadRecordError(reason))
+            else:
+                yield Document(line, record, dict(zip(columns, cells, strict=False)))
+            first = False
+
+    def _with_unit(self, name: str, unit: str) -> str:
+        both = f"{name} ({unit})"
+        return both if unit and self._names.meaning(both) and not self._names.meaning(name) else name
+
+    def _rows(self) -> Iterator[tuple[int, bytes, list[str] | BadRecordError]]:
+        separator, taken = self._header.separator, self._taken
+        while True:
+            try:
+                for cells in csv.reader(
+                    self._lines(), delimiter=separator, skipinitialspace=True, strict=True
+                ):
+                    yield taken[0][0], b"\n".join(raw for _, raw in taken), [cell.strip() for cell in cells]
+                    taken.clear()
+                return
+            except (csv.Error, BadRecordError) as error:
+                # A quote that never closes must cost only its own line.
+                (line, record), *rest = taken
+                self._again.extendleft(reversed(rest))
+                taken.clear()
+                if isinstance(error, BadRecordError) and not rest:
+                    yield line, record, error
+                elif record.count(b'"') % 2:
+                    yield line, record, BadRecordError("a quote opens a cell, and none closes it")
+                else:
+                    yield line, record, _cells(self._text(record), separator)
+
+    def _lines(self) -> Iterator[str]:
+        size = 0
+        while True:
+            if self._again:
+                line, raw = self._again.popleft()
+            else:
+                line = self._cursor.line
+                if (next_line := self._cursor.take_line(self._limit)) is None:
+                    return
+                raw = next_line.removeprefix(_BOM)
+            size = len(raw) + (size + 1 if self._taken else 0)
+            self._taken.append((line, raw))
+            if size > self._limit:
+                raise too_large(self._limit)
+            yield self._text(raw) + "\n"
+
+    def _text(self, raw: bytes) -> str:
+        try:
+            return raw.decode()
+        except UnicodeDecodeError as error:
+            if (recoded := from_windows_1252(raw)) is None:
+                raise BadRecordError(
+                    f"not UTF-8: byte {error.start + 1} is {raw[error.start]:#04x}"
+                ) from None
+        if WINDOWS_1252 not in self._traits:
+            self._traits.append(WINDOWS_1252)
+        return recoded.decode()
+
+
+def _distinct(columns: list[str]) -> list[str]:
+    """A column with no name, or with that of an earlier one, is named by its place."""
+    seen: set[str] = set()
+    names = []
+    for place, name in enumerate(columns, 1):
+        names.append(name if name and name not in seen else f"{name} (column {place})".strip())
+        seen.add(name)
+    return names

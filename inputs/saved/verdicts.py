@@ -1,0 +1,44 @@
+"""An event's `success`, `status` or `ok`, from whichever columns its file has for how things went."""
+
+import shlex
+
+from trackrecord.inputs.masking import mask
+from trackrecord.inputs.saved import values
+from trackrecord.inputs.translation import Fields, Notes
+
+SOURCES = ("success", "ok", "passed", "status", "outcome", "completed", "failed")
+"""Of two that disagree, the earlier wins."""
+UNKNOWN_WORDS = "unknown statuses, left out beside another verdict"
+_WORDS = ("status", "outcome", "result")
+_OF_STATUS = {"success": True, "cancelled": None, "unknown": None}
+
+
+def settle(event: Fields, has_column: bool, notes: Notes) -> None:
+    """Replaces the sources in `event`. With `has_column`, a call's empty cell means that it is not known."""
+    is_call = event["type"] == "tool_call"
+    given = {name: event.pop(name) for name in (("ok", *SOURCES) if is_call else SOURCES) if name in event}
+    if not is_call and not given and "result" in event:
+        given["result"] = event.pop("result")
+    verdict: bool | None = None
+    status: str | None = None
+    for name, value in given.items():
+        flag, word = values.boolean(value), values.keyword("status", value)
+        if flag is None and word is None:
+            # Beside a status, `passed` may well be a count of tests.
+            if verdict is None and not status and not (name == "passed" and "status" in given):
+                hint = f" (say what it means, as in --map {shlex.quote(mask(str(value), 40))}=success)"
+                raise values.fault("should be true, false or a status", name, value, event, hint)
+            notes.add(UNKNOWN_WORDS)
+        elif name in _WORDS or flag is None:
+            status = status or word
+        elif verdict is None and not (status and name in ("completed", "failed")):
+            verdict = flag != (name == "failed")
+    if event["type"] == "task_outcome":
+        if status:
+            event["status"] = status
+    elif verdict is None and status:
+        verdict = _OF_STATUS.get(status, False)
+    if is_call and (given or has_column):
+        event["ok"] = verdict
+    elif verdict is not None:
+        event["success"] = verdict
