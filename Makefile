@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 LAYERS := schemas processors inputs streams client web cli
 
-.PHONY: demo test lint local docs bench-gate bench-patterns
+.PHONY: demo test lint local docs bench-gate bench-patterns bench-files
 
 demo: .venv/installed
 	@$(BIN)/trackrecord demo
@@ -36,6 +36,9 @@ bench-memory: .venv/installed-dev
 bench-alerts: .venv/installed
 	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[bench]'
 	$(BIN)/python -m benchmarks.alerts $(ARGS)
+
+bench-files: .venv/installed
+	$(BIN)/python -m benchmarks.big_files $(ARGS)
 
 bench-gate: .venv/installed
 	$(BIN)/python -m benchmarks.gate

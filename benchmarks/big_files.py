@@ -1,0 +1,119 @@
+"""Does a large file, newest first, replay in bounded memory and give what it gives oldest first?
+
+It also times the refusal of gzip bombs and of deep JSON. Each figure is of a whole `trackrecord` process.
+"""
+
+import argparse
+import gzip
+import hashlib
+import json
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+MAX_MEGABYTES = 300
+MAX_REFUSAL_S = 1.0
+_START = 1_735_689_600
+_CALLS_A_RUN = 5
+_LINE_BYTES = 1_900
+_WORDS = "the order was refunded after a check of its invoice and the customer got an answer by mail"
+
+
+class Result(NamedTuple):
+    status: int
+    seconds: float
+    megabytes: float
+    output: bytes
+
+
+def _line(number: int, text: str) -> bytes:
+    """Times are whole seconds that three events share, so the order within an instant matters."""
+    run, step = divmod(number, _CALLS_A_RUN + 1)
+    rng = random.Random(number)
+    start = rng.randrange(len(text) - 2 * _LINE_BYTES)
+    passage = text[start : start + rng.randrange(200, 2 * _LINE_BYTES - 550)]
+    event: dict[str, object] = {"agent": f"agent-{run % 20}", "time": _START + number // 3, "run_id": run}
+    if step < _CALLS_A_RUN:
+        tool, target = rng.choice(["Read", "Edit", "Bash"]), f"src/{rng.randrange(3)}.py"
+        event |= {"tool": tool, "target": target, "ok": rng.random() < 0.9, "result": passage}
+    else:
+        event |= {"success": rng.random() < 0.8, "domains": [rng.choice(["billing", "search"])]}
+        event |= {"tokens": rng.randrange(2_000, 9_000), "model_version": "m1", "description": passage}
+    return json.dumps(event).encode() + b"\n"
+
+
+def _write(path: Path, pieces: Iterable[bytes]) -> Path:
+    with path.open("wb") as file:
+        file.writelines(pieces)
+    return path
+
+
+def _replay(path: Path, *flags: str) -> Result:
+    command, started = (
+        [sys.executable, "-m", "trackrecord.cli", "replay", str(path), *flags],
+        time.monotonic(),
+    )
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
+        assert process.stdout is not None
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1_024) / 1e6
+    return Result(os.waitstatus_to_exitcode(status), time.monotonic() - started, peak, output)
+
+
+def refusals(folder: Path) -> bool:
+    units = {"zeros": b"\0", "newlines": b"\n", "one valid line": b'{"agent": "a", "success": true}\n'}
+    contents = {
+        f"1 GB of {name}, gzipped": gzip.compress(unit * (10_000_000 // len(unit))) * 100
+        for name, unit in units.items()
+    }
+    contents["arrays 100,000 deep"] = b"[" * 100_000 + b"]" * 100_000
+    contents["objects 100,000 deep"] = b'{"a":' * 100_000 + b"1" + b"}" * 100_000
+    passed = True
+    print(f"an empty file, for the cost of starting: {_replay(_write(folder / 'empty', [])).seconds:.2f} s")
+    for name, content in contents.items():
+        result = _replay(_write(folder / "hostile", [content]))
+        print(f"{name}: exit {result.status} after {result.seconds:.2f} s")
+        passed &= result.status == 2 and result.seconds < MAX_REFUSAL_S
+    return passed
+
+
+def orders(folder: Path, megabytes: int) -> bool:
+    text = " ".join(random.Random(1).choices(_WORDS.split(), k=50_000))
+    numbers = range(int(megabytes * 1.03e6) // _LINE_BYTES)
+    passed, digests = True, set()
+    for name, order in (("newest first", numbers[::-1]), ("oldest first", numbers)):
+        path, outputs = _write(folder / "runs.jsonl", (_line(n, text) for n in order)), folder / "outputs"
+        result = _replay(path, "--json", "--events", str(outputs))
+        with outputs.open("rb") as file:
+            digests.add((result.output, hashlib.file_digest(file, "sha256").digest()))
+        print(
+            f"{name}: {path.stat().st_size / 1e6:,.0f} MB, {len(numbers):,} events, "
+            f"{result.seconds:.0f} s, at most {result.megabytes:.0f} MB of memory",
+            flush=True,
+        )
+        passed &= result.status == 0 and result.megabytes < MAX_MEGABYTES
+    print("the report and every output are", "the same" if len(digests) == 1 else "NOT the same")
+    return passed and len(digests) == 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--megabytes", type=int, default=1_000, help="the large file's size; 0 for none")
+    args = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder:
+        passed = refusals(Path(folder))
+        if args.megabytes:
+            passed &= orders(Path(folder), args.megabytes)
+    print("passed" if passed else "FAILED")
+    return 0 if passed else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
