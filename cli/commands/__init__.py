@@ -3,6 +3,7 @@
 COMMANDS = {
     "demo": "run a simulated fleet with planted faults through the real processors",
     "replay": "run files of events through the processors, with no broker",
+    "check": "say what is understood of files, and which analyses they can support",
     "worker": "run the stream processor",
     "send": "publish files of events to the topics",
     "hook": "publish one Claude Code hook from standard input",

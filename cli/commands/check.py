@@ -1,0 +1,173 @@
+"""Says what is understood of files, what is refused and why, and which analyses the data cannot support."""
+
+import argparse
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from trackrecord.cli import document
+from trackrecord.cli.analyses import unsupported
+from trackrecord.cli.census import SOURCES, Census
+from trackrecord.cli.document import Block, Heading, Item, Line, Table
+from trackrecord.cli.files import Complaints, add_files, doubts, open_files, why_no_events
+from trackrecord.cli.fleets import why_no_agents
+from trackrecord.cli.settings import add_settings, load_settings
+from trackrecord.cli.terminal import Progress, counted, print_json, warn
+from trackrecord.inputs.event_files import Checked, EventFiles
+from trackrecord.inputs.saved.names import FIELDS
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.registry import AGENT_PROCESSORS
+from trackrecord.processors.totals import Totals
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.schemas.outputs import DeadLetter, Output
+from trackrecord.streams.replay import Replay, file_entries
+
+_SHOWN = 30
+_VERDICTS = {
+    "explicit": "explicit",
+    "feedback": "from feedback",
+    "assumed": "only that nothing crashed",
+    "none": "without any",
+}
+Findings = dict[str, Any]
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.epilog = "Exit 0: all was taken. 1: some records were refused. 2: there is nothing to analyse."
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    add_files(parser, required=True)
+    add_settings(parser, broker=False)
+    parser.set_defaults(run=run)
+
+
+def run(args: argparse.Namespace) -> int:
+    settings = load_settings(args)
+    found: Counter[str] = Counter()
+
+    def count_fields(checked: Checked) -> None:
+        fields = checked.fields or {}
+        if fields.get("type") != "span":
+            found.update(name for name, value in fields.items() if name in FIELDS and value is not None)
+
+    def take(output: Output) -> None:
+        if isinstance(output, DeadLetter) and output.stage != "intake":
+            files.survey.refuse(str(output.origin), output.processor or output.field or "", output.reason)
+
+    with Progress() as progress:
+        files = open_files(args, settings, Complaints(quiet=True), progress)
+        files.on_event, files.passes_over = count_fields, True
+        replay = Replay(settings, take, [Census, *AGENT_PROCESSORS])
+        for entry in file_entries(files):
+            replay.take(entry)
+        fleet = replay.finish(files.now)
+    del found["type"]
+    findings = _findings(files, fleet, found)
+    if args.json:
+        print_json(findings)
+    else:
+        document.show(_blocks(findings))
+    if findings["unusable"]:
+        warn(f"error: {findings['unusable']}")
+        return 2
+    named_and_skipped = any(facts.skipped and not facts.in_folder for facts in files.facts)
+    return 1 if findings["refusals"] or named_and_skipped else 0
+
+
+def _findings(files: EventFiles, fleet: Fleet, found: Counter[str]) -> Findings:
+    survey, counts, agents = files.survey, fleet.counts(), fleet.agents()
+    return {
+        "files": [
+            {
+                "name": facts.name,
+                "format": None if facts.skipped else facts.format,
+                "traits": facts.traits,
+                "events": facts.events,
+                "refused": facts.refused,
+                "skipped": facts.skipped or None,
+            }
+            for facts in files.facts
+        ],
+        "accepted": counts.accepted,
+        "duplicates": counts.duplicates,
+        "rejected": counts.rejected,
+        "agents": {agent.name: _of_agent(agent) for agent in agents},
+        "fields": {"found": dict(found), "renamed": survey.renamed, "ignored": sorted(survey.ignored)},
+        "refusals": [
+            {"field": cause[0], "reason": cause[1], "count": count, "first": survey.examples[cause]}
+            for cause, count in survey.causes.most_common()
+        ],
+        "notes": dict(survey.notes),
+        "warnings": doubts(files),
+        "unsupported": unsupported(agents),
+        "unusable": why_no_events(files) or why_no_agents(files, fleet),
+    }
+
+
+def _of_agent(agent: Agent) -> Findings:
+    census, totals = agent[Census], agent[Totals]
+    return {
+        "outcomes": totals.tally.outcomes,
+        "tool_calls": totals.tool_calls,
+        "versions": dict(census.versions),
+        "verdicts": {source: census.verdicts[source] for source in SOURCES},
+    }
+
+
+def _listed(items: list[str], most: int = _SHOWN) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
+
+
+def _section(title: str, lines: list[str]) -> list[Block]:
+    return [Heading(title), *map(Item, lines)] if lines else []
+
+
+def _files(files: list[Findings]) -> Iterator[str]:
+    # Those with something wrong first, since a folder may have thousands.
+    for each in sorted(files, key=lambda each: not (each["refused"] or each["skipped"]))[:_SHOWN]:
+        if each["skipped"]:
+            yield f"{each['name']}: passed over: {each['skipped']}"
+        else:
+            form = ", ".join([each["format"], *each["traits"]])
+            refused = f", {each['refused']:,} refused" if each["refused"] else ""
+            yield f"{each['name']}: {form}; {counted(each['events'], 'event')}{refused}"
+    if len(files) > _SHOWN:
+        yield f"and {counted(len(files) - _SHOWN, 'more file')}, which --json lists"
+
+
+def _blocks(findings: Findings) -> Iterator[Block]:
+    agents, fields = findings["agents"], findings["fields"]
+    yield from _section("Files", list(_files(findings["files"])))
+    if agents:
+        yield Heading("Agents")
+        rows = [
+            [
+                name,
+                f"{agent['outcomes']:,}",
+                f"{agent['tool_calls']:,}",
+                ", ".join(f"{n:,} {_VERDICTS[source]}" for source, n in agent["verdicts"].items() if n)
+                or "-",
+                _listed([f"{version} ({n:,})" for version, n in agent["versions"].items()], 4) or "-",
+            ]
+            for name, agent in agents.items()
+        ]
+        yield Table(["agent", "runs", "calls", "verdicts", "versions"], rows, ["runs", "calls"])
+    kinds = {
+        "found": [f"{name} ({count:,})" for name, count in fields["found"].items()],
+        "renamed": [f"{theirs} → {ours}" for theirs, ours in fields["renamed"].items()],
+        "ignored": fields["ignored"],
+    }
+    yield from _section(
+        "Fields", [f"{kind}: {_listed(names, 100)}" for kind, names in kinds.items() if names]
+    )
+    yield from _section(
+        "Refused", [f"{each['count']:,} like {each['first']}" for each in findings["refusals"]]
+    )
+    yield from _section("Also seen", [f"{what}: {count:,}" for what, count in findings["notes"].items()])
+    yield from _section("Warnings", findings["warnings"])
+    gaps = []
+    for gap in findings["unsupported"]:
+        whose = "" if len(gap["agents"]) == len(agents) else f" (for {_listed(gap['agents'], 3)})"
+        gaps.append(f"{gap['analysis']}: needs {gap['needs']}{whose}")
+    yield from _section("What this data cannot support", gaps)
+    repeats = counted(findings["duplicates"], "duplicate")
+    yield Line(f"{findings['accepted']:,} accepted, {repeats}, {findings['rejected']:,} refused.", apart=True)
