@@ -1,4 +1,4 @@
-"""Every metric that a worker exports. The doc page is generated from this."""
+"""Every metric that a worker or `serve` exports. The doc page is generated from this."""
 
 from enum import Enum
 from typing import Literal
@@ -82,3 +82,8 @@ class Metric(Enum):
     INPUT_TOMBSTONES = "counter", "", "Input records with no value, which are passed over."
     CHECKPOINTS = "counter", "", "Checkpoints of one partition written."
     RESTORE_SECONDS = "gauge", "", "How long its last rebalance took, with the restore."
+
+    INGEST_REQUESTS = "counter", "route status", "From `serve`: requests that bring events, by HTTP status."
+    INGEST_ITEMS = "counter", "route result", "From `serve`: the events and spans in those requests."
+    SERVE_KAFKA_UP = "gauge", "", "From `serve`: 1 while it reaches Kafka."
+    SERVE_BEHIND_SECONDS = "gauge", "", "From `serve`: how far its page and API are behind the ledger."

@@ -47,7 +47,7 @@ class Scrape(Collector):
         self._prefix = prefix
         self._families = {m: prometheus_client.Metric(m.family, m.meaning, m.kind) for m in Metric}
 
-    def _add(
+    def add(
         self, metric: Metric, value: float | None, *labels: object, extra: dict[str, str] | None = None
     ) -> None:
         if value is not None:
@@ -64,7 +64,7 @@ class Scrape(Collector):
         return prometheus_client.generate_latest(self)
 
     def add_worker(self, fleet: Fleet, vitals: Vitals) -> None:
-        add = self._add
+        add = self.add
         add(Metric.READY, vitals.ready)
         add(Metric.CATCHING_UP, vitals.catching_up)
         add(Metric.INPUT_BACKLOG_RECORDS, vitals.input_backlog)
@@ -94,31 +94,31 @@ class Scrape(Collector):
         active = {("regression", "critical"): 0} if watched else {}
         active |= {(alert.kind, alert.severity): 1 for alert in agent.publish.firing()}
         for (kind, severity), value in active.items():
-            self._add(Metric.ALERT_ACTIVE, value, agent.name, kind, severity, extra=agent.rules.labels)
+            self.add(Metric.ALERT_ACTIVE, value, agent.name, kind, severity, extra=agent.rules.labels)
 
     def _add_calls(self, name: str, traces: Traces) -> None:
-        self._add(Metric.UNPRODUCTIVE_CALLS, traces.unproductive, name)
-        self._add(Metric.EFFICIENCY_RATIO, traces.efficiency(), name)
+        self.add(Metric.UNPRODUCTIVE_CALLS, traces.unproductive, name)
+        self.add(Metric.EFFICIENCY_RATIO, traces.efficiency(), name)
         for sequence, found in traces.found.items():
-            self._add(Metric.SEQUENCES, found.count, name, sequence)
+            self.add(Metric.SEQUENCES, found.count, name, sequence)
             if sequence in WASTEFUL:
-                self._add(Metric.WASTED_TOKENS, found.tokens or None, name, sequence)
+                self.add(Metric.WASTED_TOKENS, found.tokens or None, name, sequence)
 
     def _add_improvements(self, agent: Agent, now: float) -> None:
         advisor, rules = agent[Advisor], agent.rules.improvements
-        self._add(Metric.HEALTH_SCORE, health(advisor.evidence.as_of(now, rules), rules).score, agent.name)
+        self.add(Metric.HEALTH_SCORE, health(advisor.evidence.as_of(now, rules), rules).score, agent.name)
         for kind, count in Counter(key[0] for key, shown in advisor.shown.items() if not shown.done).items():
-            self._add(Metric.OPEN_IMPROVEMENTS, count, agent.name, kind)
+            self.add(Metric.OPEN_IMPROVEMENTS, count, agent.name, kind)
         for kind, count in advisor.attempts.counts.items():
-            self._add(Metric.IMPROVEMENTS_DONE, count, agent.name, kind)
-            self._add(
+            self.add(Metric.IMPROVEMENTS_DONE, count, agent.name, kind)
+            self.add(
                 Metric.IMPROVEMENT_EFFECTIVENESS_RATIO, advisor.attempts.effectiveness(kind), agent.name, kind
             )
 
     def add_agent(self, agent: Agent, now: float) -> None:
         if agent.standing.retired:
             return
-        add, name, totals = self._add, agent.name, agent[Totals]
+        add, name, totals = self.add, agent.name, agent[Totals]
         for window, tally in tallies(agent, now).items():
             add(Metric.SUCCESS_RATIO, success_rate(tally), name, window)
             add(Metric.WINDOW_VERDICTS, tally.successes + tally.failures, name, window)
