@@ -10,6 +10,7 @@ from trackrecord.inputs.checking import BadRecordError
 from trackrecord.inputs.otlp.attributes import first, name, names, number
 from trackrecord.inputs.otlp.endings import ending, tool_result
 from trackrecord.inputs.otlp.evaluations import evaluations
+from trackrecord.inputs.otlp.frameworks import conventional
 from trackrecord.inputs.otlp.records import CLIENT, CONSUMER, REMOTE_PARENT, SERVER, RawSpan, Record
 from trackrecord.inputs.translation import Fields, Notes, Translated
 from trackrecord.schemas.events import SpanRole
@@ -45,7 +46,7 @@ def translated(records: Iterable[Record], settings: OtlpSettings, notes: Notes) 
         elif missing := _missing_id(record):
             yield BadRecordError(f"the span {record.name[:80]!r} has no valid {missing}", missing)
         else:
-            fields = _span(record)
+            fields = _span(conventional(record))
             if fields["role"] in _SAID:
                 notes.add(_SAID[fields["role"]])
             yield fields

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from trackrecord.inputs.otlp.attributes import first, name, structured
+from trackrecord.inputs.otlp.frameworks import PAUSED
 from trackrecord.inputs.otlp.records import RawSpan
 from trackrecord.schemas.events import SpanEnding
 
@@ -30,7 +31,7 @@ def clipped(error: str) -> str:
 
 def ending(span: RawSpan) -> tuple[SpanEnding, str]:
     """With the error. An exception that was recorded on a span that did not fail has been handled."""
-    if "pydantic_ai.tool.deferral.name" in span.attributes:
+    if "pydantic_ai.tool.deferral.name" in span.attributes or span.attributes.get(PAUSED) is True:
         return "paused", ""
     raised = next((event.attributes for event in reversed(span.events) if event.name == "exception"), {})
     error_type = name(span.attributes, "error.type")
