@@ -58,6 +58,18 @@ def test_calls_whose_run_never_comes_count_in_the_end():
     assert collector.wait(15).counts() == {"a": (0, 0, 1, 0, 0), "shop": (0, 0, 1, 0, 0)}
 
 
+def test_a_run_whose_span_never_comes_is_shown_to_be_missing():
+    step = span(2, 1, {"openinference.span.kind": "CHAIN"}, error="boom")
+    collector = Collector().spans(step, span(2, 1, trace="cd" * 16, error="of no agent")).wait(3_610)
+    assert collector.report()["trace_overflow"] == {"missing_runs": 1}
+
+
+def test_calls_of_a_long_run_that_are_sent_again_count_once():
+    calls = [tool(n + 100, n, at=2) for n in range(100, 200)]
+    collector = Collector().spans(*calls, *(span(n, 1, at=1) for n in range(100, 200)), run()).wait()
+    assert collector.spans(*calls).wait(3_610).counts() == {"a": (1, 0, 100, 0, 0)}
+
+
 def test_an_unnamed_run_waits_for_its_parent_unless_that_is_remote():
     collector = Collector().spans(run(2, 1, agent=None), run(2, 1, agent=None, flags=0x301, trace="cd" * 16))
     assert collector.wait().agent("shop")["outcomes"] == 1
@@ -72,7 +84,7 @@ def test_traces_with_no_agent_give_way_and_the_rest_of_the_overflow_is_counted()
     assert collector.report()["trace_overflow"] == {}
     collector.spans(*(tool(n, trace="cd" * 16) for n in range(2, 35))).wait(3_610)
     assert collector.agent("shop")["tool_calls"] == 33
-    assert collector.report()["trace_overflow"] == {"open_spans": 3}
+    assert collector.report()["trace_overflow"] == {"open_spans": 3, "missing_runs": 3}
 
 
 def test_a_verdict_on_a_forgotten_trace_needs_its_agent():

@@ -120,6 +120,8 @@ class Assembler(Processor):
         agent.effects.handed += settling.events
         if settling.late_tokens:
             agent.overflowed("late_tokens", settling.late_tokens)
+        if settling.missing_runs:
+            agent.overflowed("missing_runs", settling.missing_runs)
         if tree.due < inf:
             self._queue(trace, tree)
             return

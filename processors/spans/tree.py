@@ -4,6 +4,7 @@ Spans come in any order, children usually first. A run is handed on a little aft
 tool call or a verdict that comes later still joins it.
 """
 
+from functools import cached_property
 from math import inf
 
 from msgspec import Struct
@@ -40,7 +41,8 @@ class Settling:
         self._final = final or now >= tree.heard + rules.abandon_after
         self._shape = shape = Shape(tree.spans, tree.placed, final=self._final)
         self.events: list[Handed] = []
-        self.late_tokens = 0
+        self.late_tokens = self.missing_runs = 0
+        self._strays: list[tuple[Span, bool]] = []
         self._placed: dict[str, str] = {}
         tree.due = inf
         below: dict[str, list[Span]] = {}
@@ -54,6 +56,7 @@ class Settling:
                 self._late(key, members)
             else:
                 self._outside(key, members)
+        self._place_strays()
         for key in self._placed:
             del tree.spans[key], tree.came[key]
         tree.placed |= self._placed
@@ -105,31 +108,48 @@ class Settling:
         # A tool's server sees a remote parent, and the run that called it is still to come.
         expects_more = any(self._shape.lacks_parent(span) or span.role == "tool" for span in work)
         if is_whole or not expects_more or not self._waits(inf):
+            self.missing_runs += self._final and not is_whole and self._lacks_its_run(work)
             for span in self._calls(work):
                 if not self._waits(tree.came[span.span] + self._rules.settle):
-                    self.events.append(
-                        call_of(self._trace, span, Run(self._agent(span)[0], self._trace), None)
-                    )
+                    run = Run(self._caller(span), self._trace)
+                    self.events.append(call_of(self._trace, span, run, None))
                     self._placed[span.span] = ""
-        for span in members:
-            if span.role == "verdict":
-                self._stray_verdict(span, is_whole=is_whole)
+        self._strays += [(span, is_whole) for span in members if span.role == "verdict"]
 
-    def _stray_verdict(self, span: Span, *, is_whole: bool) -> None:
+    def _lacks_its_run(self, work: list[Span]) -> bool:
+        """A process that is killed exports no span for its run, and so no failure."""
+        return any(map(self._shape.lacks_parent, work)) and any(
+            span.role in ("tool", "node") or (span.role == "chain" and span.ending == "error")
+            for span in work
+        )
+
+    def _caller(self, call: Span) -> str:
+        """A call sent again, below a span no longer remembered, is a repeat only to the same agent."""
+        agent, may_change = self._agent(call)
+        return self._only_agent if may_change and self._only_agent else agent
+
+    @cached_property
+    def _only_agent(self) -> str | None:
+        agents = {run.agent for run in self._tree.runs.values()}
+        return agents.pop() if len(agents) == 1 else None
+
+    def _place_strays(self) -> None:
+        if not self._strays:
+            return
+        others = [s for s in self._tree.spans.values() if s.role != "verdict" and s.span not in self._placed]
+        is_settled = not any(s.span in self._shape.runs or self._shape.lacks_parent(s) for s in others)
+        for span, is_whole in self._strays:
+            self._stray_verdict(span, is_whole=is_whole, is_settled=is_settled, is_alone=not others)
+
+    def _stray_verdict(self, span: Span, *, is_whole: bool, is_settled: bool, is_alone: bool) -> None:
         """It is about a span around the run, or about one that has not come or is no longer remembered."""
         tree = self._tree
-        others = [
-            each for each in tree.spans.values() if each.role != "verdict" and each.span not in self._placed
-        ]
-        is_settled = not any(
-            each.span in self._shape.runs or self._shape.lacks_parent(each) for each in others
-        )
         if tree.runs and (self._final or is_settled):
             if is_whole or not self._waits(tree.came[span.span] + self._rules.settle):
                 # The outermost run is the last to end.
                 self._late(next(reversed(tree.runs)), [span])
             return
-        if self._waits(tree.came[span.span] + self._rules.parent_wait if span.named and not others else inf):
+        if self._waits(tree.came[span.span] + self._rules.parent_wait if span.named and is_alone else inf):
             return
         self._placed[span.span] = ""
         if span.named:
