@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
 
 from trackrecord.inputs.checking import BadRecordError, parse_value
 from trackrecord.inputs.cloudevents import unwrapped, with_envelope
@@ -26,9 +27,14 @@ def _values(body: bytes) -> Iterator[object]:
         yield from whole if isinstance(whole, list) else (whole,)
 
 
+def _decoded(header: str) -> str:
+    """CloudEvents are percent-encoded in headers. A byte that is not UTF-8 has come as half a character."""
+    return unquote(header.encode(errors="surrogateescape").decode(errors="replace"))
+
+
 def events_in(body: bytes, headers: Mapping[str, str]) -> Iterator[Translated]:
     """`headers` has its names in lower case."""
-    envelope = {name[3:]: value for name, value in headers.items() if name.startswith("ce-")}
+    envelope = {name[3:]: _decoded(value) for name, value in headers.items() if name.startswith("ce-")}
     key = headers.get("idempotency-key")
     for index, value in enumerate(_values(body)):
         try:

@@ -62,11 +62,16 @@ class Ingest:
         )
         return batch
 
+    def _require_room(self) -> None:
+        if self._held > _BODIES_HELD * self._settings.serve.max_body_bytes:
+            raise RefusedError(503, "too much is being taken in at once")
+
     async def _publish(self, request: web.Request, read: Callable[[bytes], Iterable[Translated]]) -> Batch:
         limit = self._settings.serve.max_body_bytes
-        if self._held > _BODIES_HELD * limit:
-            raise RefusedError(503, "too much is being taken in at once")
+        self._require_room()
         body = await body_of(request, limit)
+        # Again, because requests that came together have all found room.
+        self._require_room()
         self._held += len(body)
         try:
             # Decoded, a body takes many times its size.
