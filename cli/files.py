@@ -124,6 +124,8 @@ def doubts(files: EventFiles) -> list[str]:
             f"{_some(files.fractions)}: quality never exceeds 1, but its scale is 0 to 100; if these are "
             "fractions, multiply them by 100, or keep them apart with --map quality=measures.quality"
         )
+    if files.serials:
+        said.append(f"{_some(files.serials)}: its times lie in 1970; for Excel's days, give --map time=date")
     if recoded := [facts.name for facts in files.facts if WINDOWS_1252 in facts.traits]:
         said.append(f"{_some(recoded)}: not UTF-8, so read as {WINDOWS_1252}; --encoding names another")
     for one, other in sorted(files.labels.alike):

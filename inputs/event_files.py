@@ -14,6 +14,7 @@ from hashlib import blake2b
 from trackrecord.inputs.checking import NO_TIME
 from trackrecord.inputs.lines import STANDARD_INPUT, InFolder, NotEventsError, expand
 from trackrecord.inputs.ordering import Row, Spool, in_time_order, ties_reversed
+from trackrecord.inputs.saved.dates import SERIALS
 from trackrecord.inputs.saved.formats import Checked as Checked
 from trackrecord.inputs.saved.formats import Context, SavedFile
 from trackrecord.inputs.saved.labels import Labels
@@ -46,6 +47,8 @@ class EventFiles:
     labels: Labels = field(default_factory=Labels)
     fractions: list[str] = field(default_factory=list)
     """The files whose `quality` never exceeds 1."""
+    serials: list[str] = field(default_factory=list)
+    """The files whose first time looks like a spreadsheet's day."""
 
     def __post_init__(self) -> None:
         self._files = expand(self.paths)
@@ -95,6 +98,8 @@ class EventFiles:
                 if (time := checked.body.time) == NO_TIME:
                     inherited += not isinstance(checked.body, Refusal)
                 elif leading is not None:
+                    if int(time) in SERIALS:
+                        self.serials.append(facts.name)
                     yield from (row._replace(time=time) for row in timeless_files)
                     yield from (row._replace(time=time, timeless=False) for row in leading)
                     timeless_files, leading, last = Spool(), None, time

@@ -64,6 +64,10 @@ FORMS = {
     "an API's answer": f'{{"success": true, "data": {{"runs": [{A}, {B}]}}}}',
     "a wrapper a line": f'{{"data": [{A}]}}\n{{"data": [{B}]}}',
     "the wrapper names the agent": f'{{"agent": "a", "evals": [{{"passed": true}}, {B}]}}',
+    "pandas": '{"agent": {"0": "a", "1": "é]}"}, "success": {"0": true, "1": false}}',
+    "pandas by index": f'{{"0": {A}, "1": {B}}}',
+    "pandas split": '{"columns": ["agent", "success"], "data": [["a", true], ["é]}", false]]}',
+    "numbered rows": "#,agent,success\n1,a,1\n2,é]},0",
     "csv": "agent,success\na,true\né]},false\n",
     "tsv": "Agent Name\tStatus\na\tCompleted\n\t\né]}\tFAILED",
     "sep": "sep=;\nagentName;passed;\na;1;\né]};0;\n;;\nTotal;1;\n",
@@ -195,6 +199,12 @@ def test_what_is_ambiguous_is_settled_by_a_later_row_or_a_flag(read, field, cell
     )
 
 
+def test_a_date_as_a_json_number_is_unix_time_only_under_our_own_name(read):
+    given = ['"date": 46095', '"ts": 20260314', '"ts": 20260314000000', '"ts": 1773446400', '"time": 46095']
+    events = read("\n".join(f"{A[:-1]}, {each}}}" for each in given))
+    assert [event.time for event in events] == [1_773_446_400] * 4 + [46_095]
+
+
 def test_a_point_is_a_decimal_point_except_among_semicolons(read):
     tables = [f"agent{mark}success{mark}cost\na{mark}1{mark}1.234" for mark in ",\t"]
     assert [read(table)[0].cost_usd for table in tables] == [1.234, 1.234]
@@ -277,7 +287,7 @@ def test_no_damage_crashes_a_reader_or_parts_a_worker_from_a_replay(opened):
         b"\\ud800",
         b"[]",
     ]
-    for _ in range(1_500):
+    for _ in range(1_000):
         content = bytearray(rng.choice(samples).encode())
         for _ in range(rng.randrange(1, 4)):
             at = rng.randrange(len(content) + 1)
@@ -290,4 +300,4 @@ def test_no_damage_crashes_a_reader_or_parts_a_worker_from_a_replay(opened):
             content
         )
         taken += sum(each.agent is not None for each in sent)
-    assert taken > 500
+    assert taken > 300

@@ -28,7 +28,7 @@ _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _FORMS = [re.compile(rf"{_WEEKDAY}{date}(?:(?:t|,? (?:at |@ )?){_CLOCK})?", re.ASCII) for date in _DATES]
 _TIME_OF_DAY = re.compile(_CLOCK, re.ASCII)
 _SERIAL = re.compile(r"\d{5}([.,]\d+)?", re.ASCII)
-_SERIALS = range(36_526, 73_051)
+SERIALS = range(36_526, 73_051)
 """Excel's days of the years 2000 to 2099."""
 _SERIAL_ZERO = datetime(1899, 12, 30, tzinfo=UTC)
 _COMPACT = re.compile(r"(20\d\d[01]\d[0-3]\d)([0-2]\d[0-5]\d[0-5]\d)", re.ASCII)
@@ -44,6 +44,15 @@ def _parts(text: str) -> dict[str, str] | None:
             if found := form.fullmatch(text):
                 return found.groupdict("")
     return None
+
+
+def as_written(number: object) -> object:
+    """A number that is a spreadsheet's day, or a date's digits, as text. As Unix time it would be absurd."""
+    if isinstance(number, int | float) and 0 < number < 1e14:
+        text = str(number)
+        if int(number) in SERIALS or _COMPACT.fullmatch(text) or _COMPACT.fullmatch(f"{text}000000"):
+            return text
+    return number
 
 
 def is_time_of_day(text: str) -> bool:
@@ -69,7 +78,7 @@ def moment(text: str, order: DateOrder | None) -> str | float:
         pass
     else:
         return text
-    if _SERIAL.fullmatch(text) and int(text[:5]) in _SERIALS:
+    if _SERIAL.fullmatch(text) and int(text[:5]) in SERIALS:
         seconds = round(float(text.replace(",", ".")) * 86_400)
         return (_SERIAL_ZERO + timedelta(seconds=seconds)).isoformat()
     if exponent := _EXPONENT.fullmatch(text.lower()):

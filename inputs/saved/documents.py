@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 from msgspec.structs import replace
-from pydantic_core import from_json
+from pydantic_core import from_json, to_json
 
 from trackrecord.inputs.checking import BadRecordError, parse
 from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
@@ -158,6 +158,15 @@ class Documents:
             if top and (cut := _CUT_FIRST_LINE.match(record)):
                 record, length, self._one_a_line = cut[0], cut.end(), True
         elif top and not self._wraps(value):
+            if (
+                not reading.layout
+                and not reading.shapes.is_foreign(value)
+                and (rows := reading.shapes.rows(value))
+            ):
+                reading.layout = "a JSON table"
+                cursor.advance(length)
+                yield from (Document(line, to_json(row), row, item) for item, row in enumerate(rows, 1))
+                return
             self._one_a_line = b"\n" not in record
             reading.layout = reading.layout or ("JSON Lines" if self._one_a_line else "JSON objects")
         cursor.advance(length)

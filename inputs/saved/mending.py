@@ -106,7 +106,9 @@ class Mender:
             ):
                 self._survey.ignore(key)
             elif not self._is_absent(field, value):
-                given[field], sources[field] = value, key
+                # A number under our own name is Unix time, as it is on Kafka.
+                given[field] = dates.as_written(value) if field in _TIMES and rank != EXACT else value
+                sources[field] = key
             elif field in ("ok", "success", "status"):
                 sources.setdefault(field, key)
         if self._agent is not None:

@@ -42,6 +42,23 @@ class Shapes:
             return False
         return self.is_event(first) or (spelling(key) in _USUAL_KEYS and not self.is_event(outer))
 
+    def rows(self, value: Fields) -> list[Fields]:
+        """Of a table as pandas writes it: by columns, by index, or split. Empty for anything else."""
+        columns, data, parts = value.get("columns"), value.get("data"), list(value.values())
+        if (
+            isinstance(columns, list)
+            and isinstance(data, list)
+            and all(isinstance(row, list) for row in data)
+        ):
+            return [dict(zip(map(str, columns), row, strict=False)) for row in data]
+        if not parts or not all(isinstance(part, dict) for part in parts):
+            return []
+        if not self.is_event(value):
+            return parts if self.is_event(parts[0]) else []
+        if any(part.keys() != parts[0].keys() for part in parts):
+            return []
+        return [{column: cells[index] for column, cells in value.items()} for index in parts[0]]
+
     def shared(self, outer: Fields, event: Fields) -> Fields:
         """The event, with the agent and the version that its wrapper gives to all."""
         given = {

@@ -52,7 +52,7 @@ def find_header(cursor: Cursor, names: Names) -> Header | None:
         if offset + length > _HEAD_BYTES or offset >= cursor.held():
             break
         line = (from_windows_1252(raw) or raw).decode(errors="replace")
-        for separator in SEPARATORS if not line.startswith(("{", "#")) else ():
+        for separator in SEPARATORS if not line.startswith("{") else ():
             columns = _cells(line, separator)
             header = Header(offset, separator, columns, names.fields(columns))
             # A row of data can have a `success` too, so it takes two names to beat an earlier line.
