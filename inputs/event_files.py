@@ -26,6 +26,10 @@ NEWEST_FIRST = "newest first"
 _GRADED = (Outcome, Verdict)
 
 
+def _at(time: float, rows: Spool, *, timeless: bool) -> Iterator[Row]:
+    return (Row(time, file, line, timeless, payload) for _, file, line, _, payload in rows)
+
+
 @dataclass
 class EventFiles:
     paths: Sequence[str]
@@ -100,8 +104,8 @@ class EventFiles:
                 elif leading is not None:
                     if int(time) in SERIALS:
                         self.serials.append(facts.name)
-                    yield from (row._replace(time=time) for row in timeless_files)
-                    yield from (row._replace(time=time, timeless=False) for row in leading)
+                    yield from _at(time, timeless_files, timeless=True)
+                    yield from _at(time, leading, timeless=False)
                     timeless_files, leading, last = Spool(), None, time
                 elif time > last:
                     rises, last = rises + 1, time
@@ -117,10 +121,12 @@ class EventFiles:
                 facts.traits.append(NEWEST_FIRST)
             if leading is not None and last != NO_TIME:
                 yield from leading
+            elif leading is not None and timeless_files.is_empty():
+                timeless_files = leading
             elif leading is not None:
                 for row in leading:
                     timeless_files.add(row)
-        yield from (row._replace(time=self.now) for row in timeless_files)
+        yield from _at(self.now, timeless_files, timeless=True)
 
     def _checked(self, file: int) -> Iterator[Checked]:
         path, facts, best_quality = self._files[file], self.facts[file], 0.0

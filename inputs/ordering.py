@@ -46,6 +46,9 @@ class Spool:
             self._places.append((self._file.tell(), self._file.write(msgspec.msgpack.encode(self._chunk))))
             self._chunk, self._bytes = [], 0
 
+    def is_empty(self) -> bool:
+        return not (self._chunk or self._places)
+
     def __iter__(self) -> Iterator[Row]:
         for chunk in self._stored(self._places):
             yield from chunk

@@ -231,6 +231,14 @@ def test_map_renames_and_drops_columns_and_renames_values(read):
     assert verdicts(events) == [("bot", True), ("new", False)]
 
 
+def test_differences_that_nobody_can_see_are_removed_from_a_strict_line_too(read):
+    spaced, split, pasted = read(
+        '{"agent": " a", "success": true}\n{"agent": "a", "success": true, "tags": ["e\u0301"]}\n'
+        '{"agent": "a", "success": true, "description": "b\xa0c"}'
+    )
+    assert (spaced.agent, split.tags, pasted.detail.description) == ("a", ("é",), "b c")
+
+
 def test_our_own_name_wins_over_a_synonym(read):
     (event,) = read('{"agent": "a", "status": "failure", "completed": true, "session_id": 1, "run_id": 2}')
     assert (event.success, event.run_id) == (False, "2")

@@ -17,7 +17,11 @@ class Labels:
         """Such as `Billing` and `billing`. They count apart, since a worker would count them so."""
 
     def are_clean(self, event: AgentEvent) -> bool:
-        others = (event.work, event.tags, event.version) if isinstance(event, Outcome) else ()
+        others: tuple[tuple[str, ...], ...] = ()
+        if isinstance(event, Outcome):
+            if event.detail and "\xa0" in event.detail.description:
+                return False
+            others = (event.work, event.tags, event.version)
         if (event.agent, others) in self._clean:
             return True
         names = [event.agent, *(name for group in others for name in group)]

@@ -167,6 +167,8 @@ class Mender:
             return dates.moment(value, self.order)
         if field in ("type", "kind", "action"):
             return values.keyword(field, self._mapped(self._keywords, value)) or value
+        if field == "description":
+            return value.replace("\xa0", " ")
         if field in _STRUCTURES:
             return _structured(value)
         return self._label(value) if field in _LABELS else value.strip() if field in _IDS else value
