@@ -2,7 +2,6 @@
 
 import argparse
 import asyncio
-import difflib
 import itertools
 from collections.abc import Callable, Iterable
 
@@ -18,6 +17,7 @@ from trackrecord.inputs.otlp.files import NO_RUNS
 from trackrecord.inputs.saved.formats import OTLP
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.questions import no_such_agent
 from trackrecord.schemas.entries import Entry
 from trackrecord.schemas.outputs import DeadLetter, Output
 from trackrecord.schemas.settings import Settings
@@ -96,11 +96,6 @@ def fleet_of(
     for warning in fleet.warnings:
         warn(f"warning: {warning}")
     return fleet
-
-
-def no_such_agent(fleet: Fleet, name: str) -> str:
-    near = difflib.get_close_matches(name, [agent.name for agent in fleet.agents()], n=3)
-    return f"no events of an agent {name!r} are known" + (f"; is it {' or '.join(near)}?" if near else "")
 
 
 def agents_of(fleet: Fleet, name: str | None) -> list[Agent]:

@@ -1,6 +1,7 @@
-"""What `replay` and `demo` do with a run: write its events out, and show its report."""
+"""What `replay` and `demo` do with a run: write its events out, and show its report or its page."""
 
 import argparse
+import asyncio
 import contextlib
 import sys
 from collections.abc import Callable
@@ -9,10 +10,12 @@ from typing import TextIO
 
 from trackrecord.cli import document, scoreboard
 from trackrecord.cli.failures import UsageError
-from trackrecord.cli.terminal import print_json
+from trackrecord.cli.settings import add_address
+from trackrecord.cli.terminal import print_json, warn
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.report import report
 from trackrecord.schemas.outputs import Output, Tombstone
+from trackrecord.schemas.settings import Settings
 
 
 def add_results(parser: argparse.ArgumentParser) -> None:
@@ -22,13 +25,24 @@ def add_results(parser: argparse.ArgumentParser) -> None:
         metavar="OUT",
         help="write every alert, pattern update and dead letter as JSON Lines; - prints them and no report",
     )
+    parser.add_argument("--html", metavar="OUT", help="write the web page as one file")
+    parser.add_argument("--serve", action="store_true", help="serve the web page and the API until Ctrl-C")
+    add_address(parser)
 
 
-def run_and_show(args: argparse.Namespace, run: Callable[[Callable[[Output], None]], Fleet]) -> None:
+def run_and_show(
+    args: argparse.Namespace, settings: Settings, run: Callable[[Callable[[Output], None]], Fleet]
+) -> None:
     """`run` is given the function that takes each output."""
     if args.json and args.events == "-":
         raise UsageError("--json and --events - both need standard output")
-    past = scoreboard.PastPages()
+    if args.html and not Path(args.html).absolute().parent.is_dir():
+        raise UsageError(f"--html {args.html}: no such folder")
+    past, source = scoreboard.PastPages(), None
+    if args.serve:
+        from trackrecord.web.sources import Replayed
+
+        source = Replayed()
     with contextlib.ExitStack() as stack:
         file: TextIO | None = None
         if args.events == "-":
@@ -38,12 +52,25 @@ def run_and_show(args: argparse.Namespace, run: Callable[[Callable[[Output], Non
 
         def take(output: Output) -> None:
             past.take(output)
+            if source is not None:
+                source.note(output)
             if file is not None and not isinstance(output, Tombstone):
                 print(output.model_dump_json(), file=file, flush=getattr(args, "in_order", False))
 
         fleet = run(take)
+    if args.html:
+        from trackrecord.web.page import saved_page
+
+        Path(args.html).write_text(saved_page(fleet, settings.serve), "utf-8")
+        warn(f"wrote the page to {args.html}")
     if args.json:
         print_json(report(fleet))
     elif args.events != "-":
         result = report(fleet)
         document.show([*scoreboard.standings(result, past), *scoreboard.totals(result)])
+    if source is not None:
+        from trackrecord.web.service import show
+
+        source.current = fleet
+        sys.stdout.flush()
+        asyncio.run(show(settings, source, lambda url: warn(f"open {url} (Ctrl-C stops)")))

@@ -150,6 +150,7 @@ def totals(report: Report) -> Iterator[Block]:
         yield Line(f"At this pace the budget allows at most {often}.")
     for processor, errors in report["processor_errors"].items():
         yield Line(f"The processor {processor} failed on {counted(errors, 'event')}: see the dead letters.")
+    yield from (Line(f"Not seen: {gap}.") for gap in report["gaps"])
     if report["lost_ledger_records"]:
         yield Line(
             f"{counted(report['lost_ledger_records'], 'ledger record')} were lost, and are in no count."

@@ -11,6 +11,7 @@ from trackrecord.processors.improvements.advisor import Advisor
 from trackrecord.processors.incidents import Incidents
 from trackrecord.processors.lessons.breakthroughs import Breakthroughs
 from trackrecord.processors.lessons.curator import Curator
+from trackrecord.processors.page_log import PageLog
 from trackrecord.processors.patterns.correlations import Correlations
 from trackrecord.processors.patterns.library import Library
 from trackrecord.processors.processor import Processor
@@ -52,9 +53,10 @@ AGENT_PROCESSORS: list[type[Processor]] = [
     Breakthroughs,
     Advisor,
     Readings,
+    PageLog,
     # Last: it amends and settles what the others have just counted.
     Runs,
 ]
 
-FLEET_PROCESSORS: list[type[Processor]] = [Incidents]
+FLEET_PROCESSORS: list[type[Processor]] = [Incidents, PageLog]
 LANE_PROCESSORS: list[type[Processor]] = [Assembler]

@@ -190,7 +190,11 @@ class Runs(Processor):
 
     def last(self, count: int) -> list[tuple[int, Outcome]]:
         """With their numbers, in the order in which they came."""
-        return [(number, run.outcome) for number, run in enumerate(self._all(), self.first)][-count:]
+        skipped = max(0, len(self.blocks) - count // BLOCK - 1)
+        runs = [run for block in self.blocks[skipped:] for run in _opened(block)] + self.open
+        return [(number, run.outcome) for number, run in enumerate(runs, self.first + skipped * BLOCK)][
+            -count:
+        ]
 
     def _all(self) -> list[Run]:
         return [run for block in self.blocks for run in _opened(block)] + self.open

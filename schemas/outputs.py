@@ -118,6 +118,10 @@ class Origin(BaseModel):
         return f"{self.topic}[{self.partition}]@{self.offset}"
 
 
+UNCOUNTED = ("intake", "limit")
+"""The stages at which a dead letter's record is in no count."""
+
+
 class DeadLetter(_Output):
     """A record or command that was refused, or an event on which one processor failed."""
 

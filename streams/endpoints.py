@@ -10,7 +10,7 @@ from aiohttp import web
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.errors import BrokerError
-from trackrecord.streams.metrics import Scrape, Vitals
+from trackrecord.streams.metrics import CONTENT_TYPE, Scrape, Vitals
 
 
 class Observed(Protocol):
@@ -39,7 +39,7 @@ async def serving(settings: Settings, worker: Observed) -> AsyncIterator[str]:
                 if not count % 50:
                     await asyncio.sleep(0)
             body = await asyncio.to_thread(scrape.text)
-        return web.Response(body=body, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+        return web.Response(body=body, headers={"Content-Type": CONTENT_TYPE})
 
     async def health(request: web.Request) -> web.Response:
         return _verdict(worker.why_stuck())

@@ -109,7 +109,8 @@ class Follower:
         idle = time.time() - min(clocks, default=time.time())
         return idle if idle > _NO_WORKER_AFTER_S else None
 
-    async def fleet(self, waiting: int = 0) -> Fleet:
+    async def warnings(self, waiting: int, *, is_level: bool = True) -> list[str]:
+        """Why the figures may not be up to date. Behind the ledger, it cannot tell if a worker runs."""
         register = await read_register(self.admin, self.reads, self.settings)
         warnings = [
             str(DataLostError(what))
@@ -117,8 +118,12 @@ class Follower:
         ]
         if waiting:
             warnings.append(f"{waiting:,} records still wait in the input topics, and are not counted here")
-        if (idle := self.idle_for()) is not None and idle < time.time() - 1:
+        if is_level and (idle := self.idle_for()) is not None and idle < time.time() - 1:
             warnings.append(f"no worker has been running for {format_span(idle)}, so nothing is being paged")
+        return warnings
+
+    async def fleet(self, waiting: int = 0) -> Fleet:
+        warnings = await self.warnings(waiting)
         partitions = {number: position.partition for number, position in sorted(self.positions.items())}
         fleet = Fleet(partitions, time.time(), live=True, warnings=warnings)
         if traces := sum(lane[Assembler].waiting_runs() for lane in fleet.lanes()):

@@ -27,6 +27,8 @@ from trackrecord.processors.views.watching import has_usable_baseline, is_watche
 from trackrecord.schemas.rules import Rules
 from trackrecord.streams.catalogue import Metric
 
+CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
+
 
 @dataclass
 class Vitals:

@@ -55,6 +55,10 @@ class Replay:
         for body in folded.handed:
             self.take(Entry(body, received))
 
+    def so_far(self) -> Fleet:
+        """For a replay that goes on."""
+        return Fleet(dict(enumerate(self._partitions)), self._newest or 0, live=False)
+
     def finish(self, now: float) -> Fleet:
         """The fleet as of the newest event; as of `now` if there was none."""
         for partition in self._partitions:

@@ -20,8 +20,6 @@ from trackrecord.streams.reading import Reader, reader
 from trackrecord.streams.records import fields_of
 
 _NOTE_EVERY = 500
-RESENT_STAGES = ("intake", "limit")
-"""The others were counted, or were commands that may no longer be wanted."""
 
 
 def _is_original(record: ConsumerRecord, letter: DeadLetter, settings: Settings) -> bool:

@@ -32,7 +32,7 @@ from trackrecord.schemas.entries import unpack
 from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate, Tombstone
 from trackrecord.streams.checkpoints import Place, agent_records, load
 
-PROCESSORS = [*AGENT_PROCESSORS, *FLEET_PROCESSORS, *LANE_PROCESSORS]
+PROCESSORS = list(dict.fromkeys([*AGENT_PROCESSORS, *FLEET_PROCESSORS, *LANE_PROCESSORS]))
 PARTS = ["partition", "standing", *(kind.name for kind in PROCESSORS)]
 
 

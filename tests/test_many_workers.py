@@ -1,5 +1,6 @@
 """Workers that join, fall behind, get stuck or are frozen, on a real broker."""
 
+import asyncio
 import json
 import re
 import signal
@@ -12,6 +13,9 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from deploy.local.kafka import Cluster
 from tests.deployment import Deployment, eventually
+from trackrecord.schemas.settings import Settings
+from trackrecord.streams import live_fleet
+from trackrecord.web.server import beside
 
 
 def outcomes(worker):
@@ -108,3 +112,24 @@ def test_a_worker_stalled_past_its_session_exits_before_it_sends(deployment):
     worker.process.send_signal(signal.SIGCONT)
     assert "exiting before it sends" in worker.failure()
     assert written() == before
+
+
+def test_a_server_that_the_fleet_outruns_jumps_to_the_checkpoints_and_says_its_age(deployment, monkeypatch):
+    deployment.settings["checkpoint_interval"] = 0.5
+    worker = deployment.worker()
+    monkeypatch.setattr(live_fleet, "_STEP_PACKS", 0)
+    monkeypatch.setattr(live_fleet, "_OLD_AFTER_S", 0.2)
+    settings = Settings(broker=deployment.broker, prefix=deployment.prefix, checkpoint_interval=0.5)
+
+    async def watch():
+        live = live_fleet.LiveFleet(settings, asyncio.Lock())
+        async with beside(live.run()):
+            await asyncio.to_thread(eventually, lambda: live.is_loaded)
+            await asyncio.to_thread(deployment.send, [{"agent": "a", "success": True}] * 50)
+            await asyncio.to_thread(eventually, lambda: live.fleet().counts().accepted == 50)
+            await asyncio.to_thread(
+                eventually, lambda: "these figures are" in " ".join(live.fleet().warnings)
+            )
+
+    asyncio.run(watch())
+    worker.stop()

@@ -212,6 +212,7 @@ def test_while_the_broker_is_stopped_otlp_gets_503_and_the_retry_counts_once(loc
         exporting.start()
         eventually(lambda: "writes get 503" in server.log)
         assert server.post("/v1/traces", traces(run(agent="given up")), JSON)[0] == 503
+        assert server.metric("serve_kafka_up") == [0]
         assert (server.get("/readyz")[0], server.get("/healthz")[0]) == (503, 200)
         cluster.restart(0)
         site.folding = site.start_worker()

@@ -1,13 +1,18 @@
-"""Who may write. Loopback alone is no guard against a web page in the user's own browser."""
+"""Who may read and write. Loopback alone is no guard against a web page in the user's own browser."""
 
+import base64
+import contextlib
 import hmac
 import ipaddress
 from urllib.parse import urlsplit
 
 from aiohttp import web
+from pydantic import SecretStr
 
 from trackrecord.schemas.settings import Settings
 from trackrecord.web.answers import RefusedError
+
+TOKEN = "TRACKRECORD_SERVE__TOKEN"
 
 
 def is_loopback(host: str) -> bool:
@@ -17,29 +22,44 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
-def is_from_loopback_name(request: web.Request) -> bool:
-    """A site that points its own name at 127.0.0.1 would otherwise count as the same origin as ours."""
+def _host_name(request: web.Request) -> str:
+    """A site that points its own name at 127.0.0.1 has our origin, and only this gives it away."""
     try:
-        return is_loopback(urlsplit(f"//{request.headers.get('Host', 'localhost')}").hostname or "")
+        return urlsplit(f"//{request.headers.get('Host', 'localhost')}").hostname or ""
     except ValueError:
-        return False
+        return ""
+
+
+def _is_token(given: str, token: SecretStr) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), token.get_secret_value().encode())
+
+
+def _credentials(request: web.Request, scheme: str) -> str:
+    named, _, given = request.headers.get("Authorization", "").partition(" ")
+    return given.strip() if named.lower() == scheme else ""
 
 
 def require_writer(request: web.Request, settings: Settings) -> None:
     if (token := settings.serve.token) is not None:
-        scheme, _, given = request.headers.get("Authorization", "").partition(" ")
-        wanted = token.get_secret_value().encode()
-        if scheme.lower() != "bearer" or not hmac.compare_digest(
-            given.strip().encode(errors="replace"), wanted
-        ):
+        if not _is_token(_credentials(request, "bearer"), token):
             raise RefusedError(
                 401, "writes need the header `Authorization: Bearer TOKEN`, with the server's token"
             )
     elif not is_loopback(settings.host):
+        raise RefusedError(403, f"it listens beyond loopback, so writes need a token: set {TOKEN}")
+    elif "Origin" in request.headers or not is_loopback(_host_name(request)):
+        raise RefusedError(403, f"writes from a browser or through a proxy need a token: set {TOKEN}")
+
+
+def require_reader(request: web.Request, settings: Settings) -> None:
+    serve, host = settings.serve, _host_name(request)
+    if serve.private and serve.token is not None:
+        given = _credentials(request, "bearer")
+        with contextlib.suppress(ValueError):
+            given = given or base64.b64decode(_credentials(request, "basic")).decode().partition(":")[2]
+        if not _is_token(given, serve.token):
+            raise RefusedError(401, "give the server's token, as a bearer token or as the password")
+    elif is_loopback(settings.host) and not is_loopback(host) and host != urlsplit(serve.url).hostname:
         raise RefusedError(
-            403, "it listens beyond loopback, so writes need a token: set TRACKRECORD_SERVE__TOKEN"
-        )
-    elif "Origin" in request.headers or not is_from_loopback_name(request):
-        raise RefusedError(
-            403, "writes from a browser or through a proxy need a token: set TRACKRECORD_SERVE__TOKEN"
+            403, "it does not answer under this host name: set serve.url to the page's address"
         )

@@ -11,7 +11,10 @@ class RefusedError(Exception):
 
     @property
     def headers(self) -> dict[str, str]:
-        return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "1"}}.get(self.status, {})
+        return {
+            401: {"WWW-Authenticate": 'Basic realm="trackrecord", Bearer'},
+            503: {"Retry-After": "1"},
+        }.get(self.status, {})
 
 
 @web.middleware

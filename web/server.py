@@ -12,10 +12,15 @@ from trackrecord.schemas.settings import Settings
 from trackrecord.web.answers import refusals_as_json
 
 
+async def _guard(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update({"X-Content-Type-Options": "nosniff", "Cache-Control": "no-store"})
+
+
 @contextlib.asynccontextmanager
 async def listening(settings: Settings, routes: Iterable[web.RouteDef]) -> AsyncIterator[str]:
     """Yields its URL."""
     app = web.Application(middlewares=[refusals_as_json])
+    app.on_response_prepare.append(_guard)
     app.add_routes(routes)
     # aiohttp would unzip a body with no limit of ours.
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=5, auto_decompress=False)

@@ -10,10 +10,10 @@ from trackrecord.cli.commands.tail import show
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.settings import add_settings, load_settings
 from trackrecord.cli.terminal import counted, paragraph, warn
-from trackrecord.schemas.outputs import DeadLetter
+from trackrecord.schemas.outputs import UNCOUNTED, DeadLetter
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
-from trackrecord.streams.resending import RESENT_STAGES, resend
+from trackrecord.streams.resending import resend
 from trackrecord.streams.tailing import tail
 
 
@@ -81,7 +81,7 @@ async def _list(args: argparse.Namespace) -> None:
 async def _resend(args: argparse.Namespace) -> int:
     settings, sent, left = load_settings(args), 0, 0
     letters = (
-        DeadLetter(**letter) async for letter in _chosen(args, settings) if letter["stage"] in RESENT_STAGES
+        DeadLetter(**letter) async for letter in _chosen(args, settings) if letter["stage"] in UNCOUNTED
     )
     async for letter, why_not in resend(
         settings, letters, dict(args.fix), dry_run=args.dry_run, commands=bool(args.id)

@@ -44,9 +44,15 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     settings = load_settings(args)
-    if (args.broker or args.inputs) and (args.json or args.events):
-        raise UsageError("--json and --events go with neither --broker nor --inputs")
-    if args.broker:
+    if sum(map(bool, (args.broker, args.inputs, args.serve, args.json or args.events or args.html))) > 1:
+        raise UsageError(
+            "each of --broker, --inputs and --serve goes alone: not with --json, --events or --html"
+        )
+    if args.serve:
+        from trackrecord.cli.live_demo import serve_demo
+
+        serve_demo(settings, args.seed, START, SECONDS_A_ROUND)
+    elif args.broker:
         asyncio.run(_feed(settings, args.seed))
     elif args.inputs:
         for event in simulated.events(args.seed, START, SECONDS_A_ROUND, simulated.ROUNDS):
@@ -83,7 +89,7 @@ def _replay(args: argparse.Namespace, settings: Settings) -> None:
             f"A simulated fleet: {len(FLEET)} agents, {simulated.ROUNDS:,} tasks each.\n",
             flush=True,
         )
-    run_and_show(args, simulate)
+    run_and_show(args, settings, simulate)
     if for_a_person:
         _compare(pages, fleets[0])
 
@@ -119,7 +125,7 @@ def _compare(pages: list[Alert], fleet: Fleet) -> None:
             paragraph(f"{agent.name}: a FALSE {page.kind} page on {page.metric}.")
     if untouched:
         paragraph(f"{', '.join(untouched)}: nothing changed: left alone.")
-    print("\nNext: `trackrecord replay FILE` on your own events, or `make local` to see this on Kafka.")
+    print("\nNext: `trackrecord demo --serve` for the page, or `trackrecord replay FILE` on your events.")
 
 
 async def _feed(settings: Settings, seed: int) -> None:

@@ -10,23 +10,20 @@ import time
 
 from trackrecord.cli import values
 from trackrecord.cli.failures import UsageError
-from trackrecord.cli.fleets import add_source, fleet_of, no_such_agent
+from trackrecord.cli.fleets import add_source, fleet_of
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import paragraph, plain, print_json, styled, table, warn
 from trackrecord.processors.measures import MEASURES
-from trackrecord.processors.version_records import VersionRecords
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.processors.views.gate import Evidence, Gate, gate
-from trackrecord.schemas.outputs import DeadLetter, Output
+from trackrecord.processors.views.gate import Evidence, Gate, first_seen, gate, limits_of
+from trackrecord.processors.views.questions import no_such_agent
+from trackrecord.schemas.outputs import UNCOUNTED, DeadLetter, Output
 from trackrecord.schemas.settings import Settings
-from trackrecord.schemas.times import format_time
-from trackrecord.schemas.topics import Topics
-from trackrecord.schemas.versions import format_version, select
+from trackrecord.schemas.versions import format_version
 
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 3}
 _LOOK_EVERY_S = 2
 _SAY_EVERY_S = 30
-_UNCOUNTED = ("intake", "limit")
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -91,7 +88,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _note_refusal(output: Output, agents: list[str | None]) -> None:
-    if isinstance(output, DeadLetter) and output.stage in _UNCOUNTED:
+    if isinstance(output, DeadLetter) and output.stage in UNCOUNTED:
         agents.append(output.agent)
 
 
@@ -99,32 +96,19 @@ def _judge(args: argparse.Namespace, fleet: Fleet, refused: int) -> Gate:
     if (agent := fleet.agent(args.agent)) is None:
         reasons = [no_such_agent(fleet, args.agent)]
         return Gate(args.agent, format_version(args.candidate), reasons=reasons, sequential=args.wait)
-    given = {
-        "cost_usd": args.max_cost_ratio,
-        "duration_s": args.max_duration_ratio,
-        "quality": args.min_quality_ratio,
-    }
-    limits = {name: limit for name, limit in given.items() if limit is not None}
+    limits = limits_of(args.max_cost_ratio, args.max_duration_ratio, args.min_quality_ratio)
     result = gate(agent, args.candidate, args.baseline, limits, sequential=args.wait, refused=refused)
-    result.notes += fleet.warnings
+    result.notes += fleet.warnings + fleet.gaps()
     return result
 
 
 async def _refused(args: argparse.Namespace, settings: Settings, fleet: Fleet) -> int:
     """The agent's dead letters since the candidate first ran."""
-    from trackrecord.streams.tailing import tail
+    from trackrecord.streams.refusals import refused_since
 
     agent = fleet.agent(args.agent)
     assert agent is not None
-    records, count = agent[VersionRecords].records, 0
-    since = format_time(min(records[version].first for version in select(args.candidate, records)))
-    async for letter in tail(settings, Topics(settings.prefix).dead_letters, from_start=True, follow=False):
-        count += (
-            letter["stage"] in _UNCOUNTED
-            and letter["agent"] in (agent.name, agent.key)
-            and letter["time"] >= since
-        )
-    return count
+    return await refused_since(settings, (agent.name, agent.key), first_seen(agent, args.candidate))
 
 
 async def _follow(args: argparse.Namespace, settings: Settings) -> Gate:

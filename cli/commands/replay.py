@@ -24,8 +24,8 @@ def run(args: argparse.Namespace) -> None:
     settings = load_settings(args)
     # Before the output exists, which may lie in a folder that is read.
     args.files = expand(args.files)
-    if args.events and Path(args.events).exists():
-        for name in args.files:
-            if name != STANDARD_INPUT and Path(name).samefile(args.events):
-                raise UsageError(f"--events would overwrite {name}, which is being read")
-    run_and_show(args, lambda on_output: replayed(args, settings, on_output))
+    for flag, out in (("--events", args.events), ("--html", args.html)):
+        for name in args.files if out and Path(out).exists() else ():
+            if name != STANDARD_INPUT and Path(name).samefile(out):
+                raise UsageError(f"{flag} would overwrite {name}, which is being read")
+    run_and_show(args, settings, lambda on_output: replayed(args, settings, on_output))

@@ -8,14 +8,13 @@ from collections.abc import Iterator
 from trackrecord.cli import document, values
 from trackrecord.cli.document import Block, Line, Table
 from trackrecord.cli.failures import UsageError
-from trackrecord.cli.fleets import add_source, fleet_of, no_such_agent
+from trackrecord.cli.fleets import add_source, fleet_of
 from trackrecord.cli.scoreboard import listed
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import print_json, warn
 from trackrecord.processors.measures import COST, DURATION, percent
-from trackrecord.processors.patterns.wording import tasks_of
-from trackrecord.processors.views.abilities import profile
-from trackrecord.processors.views.routing import NO_RECORD, Choice, Task, route
+from trackrecord.processors.views import questions
+from trackrecord.processors.views.routing import Choice, Task, route
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -50,25 +49,11 @@ def run(args: argparse.Namespace) -> None:
     except ValueError as error:
         raise UsageError(str(error)) from None
     fleet = fleet_of(args, load_settings(args))
-    known = {
-        agent.name: profile(agent, fleet.clock(agent))
-        for agent in fleet.agents()
-        if not agent.standing.retired
-    }
-    profiles = {name: each for name, each in known.items() if each.overall.frequency}
-    if args.among:
-        profiles = {}
-        for name in args.among:
-            if (agent := fleet.agent(name)) is None:
-                warn(f"warning: {no_such_agent(fleet, name)}")
-                profiles[name] = NO_RECORD
-            elif agent.name in known:
-                profiles[agent.name] = known[agent.name]
+    profiles, warnings = questions.candidates(fleet, task, args.among or ())
     if not profiles:
-        raise UsageError("there is no agent to choose from: each is retired, or has no recent verdicts")
-    for conditions in task.kinds() + task.details():
-        if not any(counts.conditions == conditions for each in profiles.values() for counts in each.slices):
-            warn(f"warning: no agent has a record of {tasks_of(conditions)}")
+        raise UsageError(questions.NOBODY)
+    for warning in warnings:
+        warn(f"warning: {warning}")
     draw = random.Random(args.seed).betavariate if args.explore else None
     choices = route(profiles, task, worth_usd=args.worth, draw=draw)
     if args.json:

@@ -1,4 +1,4 @@
-"""Takes events, OTLP traces and logs, and Claude Code's hooks over HTTP, and publishes them to Kafka."""
+"""Serves the web page and the JSON API, and publishes to Kafka the events, OTLP and hooks that it is sent."""
 
 import argparse
 import asyncio
@@ -9,6 +9,7 @@ from trackrecord.cli.settings import add_address, add_settings, load_settings
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     add_address(parser)
+    parser.add_argument("--no-page", action="store_true", help="only take writes, and hold none of the state")
     parser.add_argument("--verbose", action="store_true", help="also log what the Kafka client does")
     add_settings(parser)
     parser.set_defaults(run=run)
@@ -19,4 +20,4 @@ def run(args: argparse.Namespace) -> None:
     set_up_logging(verbose=args.verbose)
     from trackrecord.web.service import serve
 
-    asyncio.run(serve(settings))
+    asyncio.run(serve(settings, with_page=not args.no_page))

@@ -1,5 +1,6 @@
 """All partitions' state at one moment: what a replay, a follower and a worker's metrics each read from."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -37,6 +38,18 @@ class Fleet:
         return [
             a for p in self.partitions.values() for key, a in p.agents.items() if key and not is_agent(key)
         ]
+
+    def trace_overflow(self) -> Counter[str]:
+        return sum((Counter(lane.standing.overflow) for lane in self.lanes()), Counter[str]())
+
+    def gaps(self) -> list[str]:
+        """What is known to be missing from the counts, and belongs to no one agent."""
+        missing = self.trace_overflow()["missing_runs"]
+        return (
+            [f"the run's own span never came in {missing:,} traces, which may hide crashes"]
+            if missing
+            else []
+        )
 
     def clock(self, agent: Agent) -> float:
         return agent.clock(self.now) if self.live else max(self.now, agent.standing.newest or self.now)

@@ -17,11 +17,12 @@ from trackrecord.processors.profiles import together
 from trackrecord.processors.regression import Regression
 from trackrecord.processors.runs import Runs
 from trackrecord.processors.traffic import Traffic
+from trackrecord.processors.version_records import VersionRecords
 from trackrecord.processors.views.gate_gaps import Gaps
 from trackrecord.processors.views.gate_sides import NothingToCompareError, Sides
 from trackrecord.processors.views.gate_statistics import Comparison, critical_z, tail
 from trackrecord.processors.views.gate_strata import Stratum, means, strata
-from trackrecord.schemas.versions import Version, format_version
+from trackrecord.schemas.versions import Version, format_version, select
 
 CHANCE = 0.05
 """Of failing a candidate that is as good as the baseline, for all tests together."""
@@ -77,6 +78,16 @@ class Gate:
     notes: list[str] = field(default_factory=list)
     """What the verdict does not cover."""
     sequential: bool = False
+
+
+def limits_of(cost: float | None, duration: float | None, quality: float | None) -> dict[str, float]:
+    given = {COST: cost, DURATION: duration, QUALITY: quality}
+    return {measure.name: limit for measure, limit in given.items() if limit is not None}
+
+
+def first_seen(agent: Agent, candidate: Version) -> float:
+    records = agent[VersionRecords].records
+    return min(records[version].first for version in select(candidate, records))
 
 
 def gate(

@@ -21,30 +21,35 @@ from trackrecord.schemas.improvements import Improvement
 from trackrecord.schemas.times import format_time
 
 
-def _evidence(fleet: Fleet, agent: Agent) -> Evidence:
+def evidence_of(fleet: Fleet, agent: Agent) -> Evidence:
     return agent[Advisor].evidence.as_of(fleet.clock(agent), agent.rules.improvements)
 
 
+def fleet_practices(fleet: Fleet) -> Practices:
+    return Practices({a.name: evidence_of(fleet, a) for a in fleet.agents() if not a.standing.retired})
+
+
+def open_improvements(fleet: Fleet, agent: Agent, practices: Practices) -> list[Improvement]:
+    """The most urgent first."""
+    advisor, evidence, rules = agent[Advisor], evidence_of(fleet, agent), agent.rules.improvements
+    measuring = {attempt.key for attempt in advisor.attempts.kept if attempt.measuring}
+    found = [*opportunities(evidence, rules), *practices.for_agent(agent.name, evidence, rules)]
+    return [
+        advisor.described(agent, each)
+        for each in sorted(found, key=lambda each: (urgency(each), each.key))
+        if each.holds and each.key not in measuring and not agent.standing.retired
+    ]
+
+
 def improvements_by_agent(fleet: Fleet, agents: list[Agent]) -> dict[str, list[Improvement]]:
-    """The open items, the most urgent first."""
-    practices = Practices({a.name: _evidence(fleet, a) for a in fleet.agents() if not a.standing.retired})
-    by_agent = {}
-    for agent in agents:
-        advisor, evidence, rules = agent[Advisor], _evidence(fleet, agent), agent.rules.improvements
-        measuring = {attempt.key for attempt in advisor.attempts.kept if attempt.measuring}
-        found = [*opportunities(evidence, rules), *practices.for_agent(agent.name, evidence, rules)]
-        by_agent[agent.name] = [
-            advisor.described(agent, each)
-            for each in sorted(found, key=lambda each: (urgency(each), each.key))
-            if each.holds and each.key not in measuring and not agent.standing.retired
-        ]
-    return by_agent
+    practices = fleet_practices(fleet)
+    return {agent.name: open_improvements(fleet, agent, practices) for agent in agents}
 
 
 def improvement_report(fleet: Fleet, agents: list[Agent]) -> dict[str, Any]:
     by_agent = improvements_by_agent(fleet, agents)
     parts: dict[str, dict[str, Any]] = {
-        agent.name: _figures(agent, _evidence(fleet, agent))
+        agent.name: _figures(agent, evidence_of(fleet, agent))
         | {"improvements": [item.model_dump() for item in by_agent[agent.name]]}
         for agent in agents
     }

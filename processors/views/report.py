@@ -1,6 +1,5 @@
 """The report: what `--json` prints, and what the scoreboard is drawn from."""
 
-from collections import Counter
 from typing import Any
 
 from trackrecord.processors.agent import Agent
@@ -47,9 +46,8 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
         "duplicates": counts.duplicates,
         "rejected": counts.rejected,
         "spans": counts.spans,
-        "trace_overflow": dict(
-            sum((Counter(lane.standing.overflow) for lane in fleet.lanes()), Counter[str]())
-        ),
+        "trace_overflow": dict(fleet.trace_overflow()),
+        "gaps": fleet.gaps(),
         "lost_ledger_records": counts.lost,
         "processor_errors": counts.processor_errors,
         "warnings": fleet.warnings,

@@ -1,0 +1,48 @@
+"""`demo --serve`: the simulated fleet goes on working behind the page, so that its faults can be watched."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+
+from trackrecord.cli.terminal import Progress, warn
+from trackrecord.inputs import simulated
+from trackrecord.inputs.checking import check
+from trackrecord.schemas.entries import Entry
+from trackrecord.schemas.settings import Settings
+from trackrecord.streams.replay import Replay
+from trackrecord.web.service import show
+from trackrecord.web.sources import Replayed
+
+_ROUNDS_A_SECOND = 2
+_HEAD_START = 24
+"""Rounds after the faults begin: the quickest has paged by then, and the others are about to."""
+
+
+def serve_demo(settings: Settings, seed: int, start: float, seconds_a_round: float) -> None:
+    source = Replayed()
+    run = Replay(settings, source.announce)
+    bodies = (check(event, "task_outcome") for event in simulated.events(seed, start, seconds_a_round, None))
+    rounds = itertools.groupby(bodies, lambda body: (body.time - start) // seconds_a_round)
+
+    def advance() -> Iterator[float]:
+        for number, group in rounds:
+            for body in group:
+                run.take(Entry(body, body.time))
+            source.current = run.so_far()
+            yield number
+
+    steps = advance()
+    with Progress() as progress:
+        for number in itertools.takewhile(lambda n: n < simulated.FAULT_ROUND + _HEAD_START, steps):
+            progress("simulated rounds", int(number))
+
+    async def go_on() -> None:
+        while True:
+            await asyncio.sleep(1 / _ROUNDS_A_SECOND)
+            async with source.lock:
+                next(steps)
+
+    def say(url: str) -> None:
+        warn(f"A simulated fleet is at work, {_ROUNDS_A_SECOND} minutes a second: open {url} (Ctrl-C stops)")
+
+    asyncio.run(show(settings, source, say, go_on()))

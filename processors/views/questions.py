@@ -1,0 +1,72 @@
+"""Questions put to the whole fleet, which the command line and the API ask alike."""
+
+import difflib
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.lessons.curator import Curator
+from trackrecord.processors.patterns.wording import tasks_of
+from trackrecord.processors.readings import Readings
+from trackrecord.processors.views.abilities import profile
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.lesson_search import bearing_on, within
+from trackrecord.processors.views.readings import by_lesson
+from trackrecord.processors.views.routing import NO_RECORD, Task
+from trackrecord.schemas.lessons import Lesson
+from trackrecord.schemas.patterns import Profile
+from trackrecord.schemas.readings import Reading
+
+LESSON_TOKENS = 800
+NOBODY = "there is no agent to choose from: each is retired, or has no recent verdicts"
+
+
+def no_such_agent(fleet: Fleet, name: str) -> str:
+    near = difflib.get_close_matches(name, [agent.name for agent in fleet.agents()], n=3)
+    return f"no events of an agent {name!r} are known" + (f"; is it {' or '.join(near)}?" if near else "")
+
+
+def candidates(fleet: Fleet, task: Task, among: Sequence[str]) -> tuple[dict[str, Profile], list[str]]:
+    """The profiles to route by, and warnings."""
+    named = {name: fleet.agent(name) for name in among}
+    agents = [agent for agent in named.values() if agent is not None] if among else fleet.agents()
+    known = {agent.name: profile(agent, fleet.clock(agent)) for agent in agents if not agent.standing.retired}
+    unknown = [name for name, agent in named.items() if agent is None]
+    profiles = {name: each for name, each in known.items() if among or each.overall.frequency}
+    profiles |= dict.fromkeys(unknown, NO_RECORD)
+    return profiles, [no_such_agent(fleet, name) for name in unknown] + [
+        f"no agent has a record of {tasks_of(conditions)}"
+        for conditions in task.kinds() + task.details()
+        if not any(counts.conditions == conditions for each in profiles.values() for counts in each.slices)
+    ]
+
+
+class Lessons(NamedTuple):
+    owners: dict[str, str]
+    """Of every lesson known, by its id."""
+    bearing: int
+    budget: int | None
+    chosen: list[Lesson]
+    readings: list[Reading]
+
+    def figures(self) -> list[dict[str, Any]]:
+        read = {key: reading.model_dump() for key, reading in by_lesson(self.readings).items()}
+        return [
+            {"agent": self.owners[c.id], **c.model_dump(), "reading": read.get(c.id)} for c in self.chosen
+        ]
+
+
+def lessons_for(fleet: Fleet, agents: Sequence[Agent], task: str | None, max_tokens: int | None) -> Lessons:
+    owned = [
+        (agent.name, each) for agent in agents for each in agent[Curator].lessons(agent, fleet.clock(agent))
+    ]
+    known = [lesson for _, lesson in owned]
+    wanted = known if task is None else bearing_on(task, known)
+    budget = max_tokens or (None if task is None else LESSON_TOKENS)
+    return Lessons(
+        {lesson.id: name for name, lesson in owned},
+        len(wanted),
+        budget,
+        wanted if budget is None else within(wanted, budget),
+        [each for agent in agents for each in agent[Readings].readings(agent)],
+    )

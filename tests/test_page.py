@@ -1,0 +1,125 @@
+"""The page in headless Chromium: live on real workers, with a large fleet, and as a saved file."""
+
+import json
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.deployment import eventually, trackrecord, write_events
+from tests.driver import Driver
+from tests.hosting import ODD_NAMES, Hosted
+
+expect.set_options(timeout=60_000)
+STALE = "#trouble .notice"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (program := shutil.which("chromium") or shutil.which("google-chrome")):
+        pytest.skip("the page's tests need Chromium: `apt install chromium`")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program)
+
+
+@pytest.fixture
+def page(browser):
+    """Fails on a script's error, a dialog, or a request to anywhere else."""
+    page, faults = browser.new_page(), []
+    page.on("pageerror", faults.append)
+    page.on("dialog", faults.append)
+    page.on("console", lambda note: "Content Security Policy" in note.text and faults.append(note.text))
+    page.on(
+        "request", lambda sent: sent.url.startswith(("http://127.0.0.1:", "file:")) or faults.append(sent.url)
+    )
+    yield page
+    page.close()
+    assert faults == []
+
+
+def in_thread(function, *arguments):
+    """Playwright runs an event loop in this thread, and the commands want one of their own."""
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def outcomes(agent, verdicts, **fields):
+    return [{"agent": agent, "success": mark == "1", **fields} for mark in verdicts]
+
+
+def test_from_the_fleet_to_an_agent_whose_alert_arrives(deployment, page):
+    deployment.settings["serve__run_url"] = "https://traces.example/{agent}/{run_id}"
+    server = deployment.start_server()
+    eventually(lambda: server.get("/healthz")[0] == 200)
+    page.goto(server.url)
+    expect(page.locator(STALE)).to_contain_text("No data")
+    for worker in [deployment.start_worker(), deployment.start_worker()]:
+        worker.ready()
+    name, others = ODD_NAMES[0], [f"agent-{n}" for n in range(6)]
+    healthy = [
+        event for agent in (name, *others) for event in outcomes(agent, "1111111110" * 15, model_version="m1")
+    ]
+    assert server.ready().post("/v1/events", healthy)[0] == 200
+    expect(page.locator("h1")).to_have_text("All 7 agents are watched, and none pages")
+    page.get_by_text(name).click()
+    expect(page.locator("h1")).to_have_text(name)
+    expect(page.locator(".pill")).to_have_text("✓ok")
+
+    failing = [
+        {"agent": name, "success": False, "model_version": "m2", "run_id": f"r/{n}"} for n in range(40)
+    ]
+    server.post("/v1/events", failing)
+    expect(page.locator("#news")).to_contain_text(f"{name}: success rate fell from 90%")
+    expect(page.locator("#head .notice.critical")).to_contain_text("under version m2")
+    expect(page.locator(".chart .release text")).to_have_text("m2")
+    link = page.locator("#head a.run").first.get_attribute("href")
+    assert link.startswith("https://traces.example/%3Cscript%3Ealert(1)%3C%2Fscript%3E/r%2F")
+    eventually(lambda: json.loads(server.get("/api/report")[1])["accepted"] == 7 * 150 + 40)
+    assert server.metric("ingest_items_total", result="accepted") == [7 * 150 + 40]
+
+    page.get_by_text("← Fleet").click()
+    expect(page.locator(".pill.ok")).to_have_count(6)
+    server.stop()
+    expect(page.locator(STALE)).to_contain_text("The server does not answer")
+    assert page.locator(".ok").count() == 0
+
+
+def test_ten_thousand_agents(page):
+    driver = Driver(step=0)
+    for number in range(9_999):
+        driver.send(agent=f"agent-{number:04}", status="unknown")
+    driver.outcomes("1" * 150 + "0" * 30, agent="zebra")
+    with Hosted(driver) as hosted:
+        page.goto(hosted.url)
+        expect(page.locator("h1")).to_have_text("1 of 10,000 agents is paging")
+        assert page.locator("a.row .name").all_text_contents()[:2] == ["zebra", "agent-0000"]
+        assert page.locator("body *").count() < 2_000
+        page.get_by_text("Better →").click()
+        expect(page.locator(".pager")).to_contain_text("101–200 of 10,000")
+        page.get_by_role("searchbox").fill("9876")
+        expect(page.locator("a.row")).to_have_count(1)
+        page.locator("a.row").click()
+        expect(page.locator("h1")).to_have_text("agent-9876")
+        page.goto("about:blank")
+
+
+def test_a_saved_page_shows_odd_names_as_text_and_fits_a_phone(page, tmp_path):
+    names = [*ODD_NAMES, "$style", "x" * 200]
+    events = [
+        e for name in names for e in outcomes(name, "10" * 9, domains=[name], error=name, model_version=name)
+    ]
+    in_thread(
+        trackrecord, "replay", write_events(tmp_path / "e.jsonl", events), "--html", tmp_path / "page.html"
+    )
+    page.set_viewport_size({"width": 360, "height": 700})
+    page.goto((tmp_path / "page.html").as_uri())
+    expect(page.locator("h1")).to_have_text("7 of 7 agents are not being watched")
+    for place, name in enumerate(sorted(names)):
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        page.locator("a.row").nth(place).click()
+        expect(page.locator(".heat")).to_have_count(1)
+        assert page.locator("h1").text_content() == page.locator(".heat th").last.text_content() == name
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        assert page.locator("img, .ok").count() == 0
+        page.go_back()

@@ -1,0 +1,178 @@
+"""Each route of the API: its parameters, its shape, and the view that answers it."""
+
+import dataclasses
+import random
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import Any, NamedTuple
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.views import questions
+from trackrecord.processors.views.baselines import all_baselines, reviews
+from trackrecord.processors.views.explanation import explanation
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.gate import Gate, first_seen, gate, limits_of
+from trackrecord.processors.views.improvements import fleet_practices, improvement_report
+from trackrecord.processors.views.lesson_search import as_prompt
+from trackrecord.processors.views.overview import dossier, overview, ranking
+from trackrecord.processors.views.report import report
+from trackrecord.processors.views.routing import Task, route
+from trackrecord.processors.views.timeline import pages_of
+from trackrecord.schemas.times import format_time
+from trackrecord.schemas.versions import parse_version
+from trackrecord.web.answers import RefusedError
+from trackrecord.web.api import queries, shapes
+from trackrecord.web.sources import Source
+
+Json = dict[str, Any]
+_MAX_RESOLVED = 200
+
+
+class Endpoint(NamedTuple):
+    path: str
+    query: type[queries.Query]
+    shape: type
+    answer: Callable[[Source, Any], Awaitable[Json]]
+    summary: str
+
+
+def _from_fleet(view: Callable[[Fleet, Any], Json]) -> Callable[[Source, Any], Awaitable[Json]]:
+    return lambda source, query: source.read(lambda fleet: view(fleet, query))
+
+
+def _agent(fleet: Fleet, name: str) -> Agent:
+    if (agent := fleet.agent(name)) is None:
+        raise RefusedError(404, questions.no_such_agent(fleet, name))
+    return agent
+
+
+def _agents(fleet: Fleet, query: queries.AnyAgent) -> list[Agent]:
+    return fleet.agents() if query.agent is None else [_agent(fleet, query.agent)]
+
+
+def _working(fleet: Fleet, query: queries.AnyAgent) -> list[Agent]:
+    return [agent for agent in _agents(fleet, query) if query.agent or not agent.standing.retired]
+
+
+async def _fleet(source: Source, query: queries.FleetQuery) -> Json:
+    shown = slice(query.offset, query.offset + query.limit)
+    return await source.read(
+        lambda fleet: overview(fleet, source.lately(ranking, fleet), shown, query.search, query.status)
+    )
+
+
+async def _dossier(source: Source, query: queries.OneAgent) -> Json:
+    return await source.read(
+        lambda fleet: dossier(fleet, _agent(fleet, query.agent), source.lately(fleet_practices, fleet))
+    )
+
+
+def _report(fleet: Fleet, query: queries.ReportQuery) -> Json:
+    return report(fleet, _agents(fleet, query), query.last)
+
+
+def _alerts(fleet: Fleet, query: queries.AnyAgent) -> Json:
+    itself = fleet.itself() if query.agent is None else None
+    agents = [*([itself] if itself else []), *_agents(fleet, query)]
+    resolved = [page for agent in agents for page in pages_of(agent) if page["resolved"]]
+    return {
+        "as_of": format_time(fleet.now),
+        "warnings": fleet.warnings,
+        "firing": [alert.model_dump() for agent in agents for alert in agent.publish.firing()],
+        "resolved": sorted(resolved, key=lambda page: page["resolved"], reverse=True)[:_MAX_RESOLVED],
+    }
+
+
+def _patterns(fleet: Fleet, query: queries.AnyAgent) -> Json:
+    return {
+        "patterns": [each.model_dump() for agent in _agents(fleet, query) for each in agent.publish.library()]
+    }
+
+
+def _explain(fleet: Fleet, query: queries.ExplainQuery) -> Json:
+    return explanation(_agent(fleet, query.agent), query.last)
+
+
+def _lessons(fleet: Fleet, query: queries.LessonsQuery) -> Json:
+    found = questions.lessons_for(fleet, _working(fleet, query), query.task, query.max_tokens)
+    return {"lessons": found.figures(), "prompt": as_prompt(found.chosen)}
+
+
+def _improvements(fleet: Fleet, query: queries.AnyAgent) -> Json:
+    return improvement_report(fleet, _working(fleet, query))
+
+
+def _baselines(fleet: Fleet, query: queries.AnyAgent) -> Json:
+    return {"baselines": [each for agent in _agents(fleet, query) for each in all_baselines(agent)]}
+
+
+def _reviews(fleet: Fleet, query: queries.ReviewsQuery) -> Json:
+    found = [each for agent in _agents(fleet, query) for each in reviews(agent, fleet.clock(agent))]
+    return {"reviews": [review for review in found if query.all or review["firing"]]}
+
+
+def _route(fleet: Fleet, query: queries.RouteQuery) -> Json:
+    task = Task(query.domain, query.task_type, query.complexity, query.tag, query.previous_agent)
+    profiles, warnings = questions.candidates(fleet, task, query.among)
+    if not profiles:
+        raise RefusedError(404, questions.NOBODY)
+    draw = random.Random(query.seed).betavariate if query.explore else None
+    choices = route(profiles, task, worth_usd=query.worth, draw=draw)
+    return {
+        "agents": [dataclasses.asdict(choice) for choice in choices],
+        "warnings": fleet.warnings + warnings,
+    }
+
+
+async def _gate(source: Source, query: queries.GateQuery) -> Json:
+    candidate, baseline = (
+        parse_version(query.candidate),
+        parse_version(query.baseline) if query.baseline else None,
+    )
+    if candidate == baseline:
+        raise RefusedError(400, "the candidate and the baseline are the same version")
+    limits = limits_of(query.max_cost_ratio, query.max_duration_ratio, query.min_quality_ratio)
+
+    def judged(fleet: Fleet, refused: int = 0) -> tuple[Gate, tuple[Agent, float] | None]:
+        """With a pass, whose refused records could overturn it, and since when."""
+        if (agent := fleet.agent(query.agent)) is None:
+            reasons = [questions.no_such_agent(fleet, query.agent)]
+            return Gate(query.agent, query.candidate, reasons=reasons, sequential=query.sequential), None
+        result = gate(agent, candidate, baseline, limits, sequential=query.sequential, refused=refused)
+        result.notes += fleet.warnings + fleet.gaps()
+        return result, (agent, first_seen(agent, candidate)) if result.verdict == "pass" else None
+
+    result, passed = await source.read(judged)
+    if passed and (refused := await source.refused(*passed)):
+        result, _ = await source.read(lambda fleet: judged(fleet, refused))
+    return dataclasses.asdict(result)
+
+
+async def _dead_letters(source: Source, query: queries.LettersQuery) -> Json:
+    letters: deque[Json] = deque(maxlen=query.limit)
+    async for letter in source.dead_letters():
+        if query.agent in (None, letter["agent"]) and query.field in (None, letter["field"]):
+            letters.appendleft(letter)
+    return {"dead_letters": list(letters)}
+
+
+_ANY = queries.AnyAgent
+ENDPOINTS = [
+    Endpoint("fleet", queries.FleetQuery, shapes.Overview, _fleet, "The fleet at a glance, worst first"),
+    Endpoint("agent", queries.OneAgent, shapes.Dossier, _dossier, "All that the page shows of one agent"),
+    Endpoint("report", queries.ReportQuery, shapes.Report, _from_fleet(_report), "As `report --json`"),
+    Endpoint("alerts", _ANY, shapes.Alerts, _from_fleet(_alerts), "Pages that fire, and the last resolved"),
+    Endpoint("patterns", _ANY, shapes.Patterns, _from_fleet(_patterns), "Each live pattern's last update"),
+    Endpoint("gate", queries.GateQuery, Gate, _gate, "A release's `verdict`, with the evidence"),
+    Endpoint(
+        "route", queries.RouteQuery, shapes.Routing, _from_fleet(_route), "The agents ranked for a task"
+    ),
+    Endpoint(
+        "explain", queries.ExplainQuery, shapes.Explanation, _from_fleet(_explain), "Why an agent fails"
+    ),
+    Endpoint("lessons", queries.LessonsQuery, shapes.Lessons, _from_fleet(_lessons), "Lessons for a task"),
+    Endpoint("improvements", _ANY, shapes.Improvements, _from_fleet(_improvements), "As `improve --json`"),
+    Endpoint("baselines", _ANY, shapes.Baselines, _from_fleet(_baselines), "Every kept baseline"),
+    Endpoint("reviews", queries.ReviewsQuery, shapes.Reviews, _from_fleet(_reviews), "Regressions' reviews"),
+    Endpoint("dead-letters", queries.LettersQuery, shapes.DeadLetters, _dead_letters, "Refused records"),
+]

@@ -1,0 +1,116 @@
+"""The parameters of each route. An agent is named in the query, where any character is safe."""
+
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from trackrecord.processors.lessons.entry import MAX_RUNS
+from trackrecord.processors.views.watching import Status
+from trackrecord.schemas.outputs import Severity
+from trackrecord.schemas.versions import parse_version
+
+
+def _version(text: str) -> str:
+    parse_version(text)
+    return text
+
+
+VersionText = Annotated[str, AfterValidator(_version)]
+Ratio = Annotated[float, Field(gt=0)]
+
+
+class Query(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class OneAgent(Query):
+    agent: str
+    """The agent's name."""
+
+
+class AnyAgent(Query):
+    agent: str | None = None
+    """Only this agent."""
+
+
+class FleetQuery(Query):
+    search: str = ""
+    """Only agents with this in their name."""
+    status: Status | None = None
+    """Only those with this status."""
+    offset: int = Field(0, ge=0, le=10**9)
+    """Agents to pass over."""
+    limit: int = Field(100, ge=0, le=1_000)
+    """Agents to give."""
+
+
+class ReportQuery(AnyAgent):
+    last: int | None = Field(None, ge=1)
+    """Find the patterns in each agent's last so many tasks."""
+
+
+class ExplainQuery(OneAgent):
+    last: int = Field(MAX_RUNS, ge=1)
+    """Its last so many runs."""
+
+
+class LessonsQuery(AnyAgent):
+    task: str | None = Field(None, alias="for")
+    """The task. By default all lessons, the most valuable first."""
+    max_tokens: int | None = Field(None, ge=1)
+    """The budget; with `for`, 800 by default."""
+
+
+class ReviewsQuery(AnyAgent):
+    all: bool = False
+    """Also those whose page has resolved."""
+
+
+class LettersQuery(AnyAgent):
+    field: str | None = None
+    """Only those with this field at fault."""
+    limit: int = Field(100, ge=1, le=1_000)
+    """The newest so many."""
+
+
+class GateQuery(OneAgent):
+    candidate: VersionText
+    """`model[,prompt[,system]]`."""
+    baseline: VersionText | None = None
+    """Another version. By default the baseline in force."""
+    max_cost_ratio: Ratio | None = None
+    """Also fail if the mean cost is more than this times the baseline's."""
+    max_duration_ratio: Ratio | None = None
+    """The same for the duration."""
+    min_quality_ratio: Ratio | None = None
+    """Also fail if the mean quality is less than this times the baseline's."""
+    sequential: bool = False
+    """Set it if you ask again until there is a verdict: this test stays valid however often it looks."""
+
+
+class RouteQuery(Query):
+    domain: list[str] = Field([], max_length=64)
+    """The task's; may be repeated."""
+    task_type: str | None = None
+    """The task's type."""
+    complexity: float | None = Field(None, ge=0, le=100)
+    """How hard it is."""
+    tag: list[str] = Field([], max_length=64)
+    """The task's; may be repeated."""
+    previous_agent: str | None = None
+    """Who hands it over."""
+    among: list[str] = Field([], max_length=200)
+    """A candidate, even one that has not run; may be repeated."""
+    worth: Ratio | None = None
+    """Weigh cost: what one success is worth, in USD."""
+    explore: bool = False
+    """Put each agent first as often as it may be the best."""
+    seed: int | None = None
+    """Repeats the draws of `explore`."""
+
+
+class StreamQuery(AnyAgent):
+    type: Literal["alert", "pattern_update"] | None = None
+    """Only this type."""
+    severity: Severity = "info"
+    """Only alerts at least this severe."""

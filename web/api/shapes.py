@@ -1,0 +1,298 @@
+"""The shapes of the API's answers, for its description. A test holds the real answers to them."""
+
+from typing import Any, Literal
+
+from trackrecord.processors.views.routing import Choice
+from trackrecord.processors.views.watching import Status
+from trackrecord.schemas.improvements import Improvement
+from trackrecord.schemas.lessons import Lesson
+from trackrecord.schemas.outputs import Alert, DeadLetter, PatternUpdate, Reason, Severity
+from trackrecord.schemas.patterns import Correlation, Described, Pattern, Trend
+from trackrecord.schemas.readings import Reading
+from trackrecord.schemas.sequences import Sequence
+
+Figures = dict[str, Any]
+RestsOn = Literal["verdicts", "no_error", "both"] | None
+
+
+class Fault(Described):
+    error: str
+    """What is wrong, and what to do."""
+
+
+class Standing(Described):
+    as_of: str
+    """Live, the time now; in a replay, the newest event's."""
+    warnings: list[str]
+    """Why the figures may not be up to date. While there is any, `ok` proves nothing."""
+
+
+class Counted(Standing):
+    accepted: int
+    duplicates: int
+    rejected: int
+    lost_ledger_records: int
+    incidents: list[Alert]
+    """Fleet incidents that are firing."""
+
+
+class Row(Described):
+    agent: str
+    status: Status
+    outcomes: int
+    verdicts: int
+    """Among its last 100 outcomes; the rate is over these."""
+    success_rate: float | None
+    interval: list[float] | None
+    recent: list[float]
+    """The rate in each tenth of them, oldest first."""
+    baseline_rate: float | None
+    rate_for_harder_work: float | None
+    """The baseline's rate on its recent mix of work, if that is harder."""
+    success_rests_on: RestsOn
+    streak: str
+    live_versions: list[str]
+    last_event: str | None
+    pages: list[str]
+    """The summaries of up to three that are firing."""
+    blind_spots: list[str]
+
+
+class Overview(Counted):
+    live: bool
+    missing_runs: int
+    """Traces whose run's own span never came."""
+    statuses: dict[Status, int]
+    matching: int
+    """The agents that the filters leave."""
+    agents: list[Row]
+    """Worst first."""
+
+
+class Window(Described):
+    outcomes: int
+    successes: int
+    failures: int
+    success_rate: float | None
+    interval: list[float] | None
+    mean_duration_s: float | None
+    mean_tokens: float | None
+    mean_cost_usd: float | None
+    mean_quality: float | None
+    median_duration_s: float | None = None
+    p95_duration_s: float | None = None
+
+
+class Baseline(Described):
+    number: int
+    origin: Literal["provisional", "promoted", "imported"]
+    provisional: bool
+    usable: bool
+    filling: bool
+    version: str | None
+    model_version: str | None
+    prompt_version: str | None
+    system_version: str | None
+    outcomes: int
+    success_rate: float | None
+    mean_quality: float | None
+    mean_duration_s: float | None
+    mean_tokens: float | None
+    mean_cost_usd: float | None
+    time: str
+    since: str | None
+    by: str | None
+    note: str | None
+
+
+class KeptBaseline(Baseline):
+    agent: str
+    in_force: bool
+    rollbacks: list[Figures]
+
+
+class Review(Described):
+    agent: str
+    alert_id: str
+    state: str
+    firing: bool
+    summary: str
+    opened: str
+    expires: str
+    answered: str | None
+    by: str | None
+    note: str | None
+
+
+class ActiveAlert(Alert):
+    found_since: list[str]
+
+
+class AgentReport(Described):
+    status: Status
+    watched: list[str]
+    """The measures in which a change for the worse would be paged."""
+    blind_spots: list[str]
+    labels: dict[str, str]
+    last_event: str | None
+    live_versions: list[str]
+    outcomes: int
+    successes: int
+    failures: int
+    success_rate: float | None
+    assumed_successes: int
+    success_rests_on: RestsOn
+    tokens: float
+    cost_usd: float | None
+    tool_calls: int
+    tool_errors: int
+    windows: dict[str, Window]
+    streak: Figures
+    signals: dict[str, dict[str, int]]
+    baseline: Baseline | None
+    active_alerts: list[ActiveAlert]
+    reviews: list[Review]
+    feedback: Figures
+    sequences: dict[str, int]
+    sequence_patterns: list[Sequence]
+    efficiency: float | None
+    lessons: list[Lesson]
+    readings: list[Reading]
+    overflow: dict[str, int]
+    sample: Figures
+    trend: Trend | None
+    strength_patterns: list[Pattern]
+    weakness_patterns: list[Pattern]
+    correlations: list[Correlation]
+    insights: list[str]
+    recommendations: list[str]
+    improvements: list[Improvement]
+
+
+class Report(Counted):
+    spans: int
+    gaps: list[str]
+    trace_overflow: dict[str, int]
+    processor_errors: dict[str, int]
+    false_pages_a_week: float | None
+    library: Figures
+    agents: dict[str, AgentReport]
+
+
+class Page(Described):
+    agent: str
+    alert_id: str
+    kind: str
+    severity: Severity
+    summary: str
+    examples: list[str]
+    fired: str
+    fired_run: int
+    resolved: str | None
+    resolved_run: int | None
+    reason: Reason | None
+
+
+class Timeline(Described):
+    name: str
+    """`runs`, or a window."""
+    axis: Literal["time", "run"]
+    """Whether each `x` is Unix time or a run's number."""
+    start: float
+    end: float
+    runs: int
+    points: list[dict[Literal["x", "verdicts", "rate", "low", "high"], float]]
+    releases: list[Figures]
+    pages: list[Figures]
+
+
+class Grid(Described):
+    title: str
+    rows: list[str]
+    columns: list[str]
+    cells: list[list[Figures | None]]
+    """`verdicts`, `rate`, `interval`, `kind` and `distinctive`; null where there is no such work."""
+
+
+class Dossier(Standing, AgentReport):
+    agent: str
+    live: bool
+    rate_for_harder_work: float | None
+    health_score: float | None
+    timelines: list[Timeline]
+    heat_map: list[Grid]
+    pages: list[Page]
+
+
+class Alerts(Standing):
+    firing: list[Alert]
+    resolved: list[Page]
+    """The last ones, newest first."""
+
+
+class Patterns(Described):
+    patterns: list[PatternUpdate]
+
+
+class Explanation(Described):
+    agent: str
+    outcomes: int
+    failures: int
+    outcomes_since_baseline: int
+    pages: list[str]
+    explained: dict[str, int]
+    failing_tasks: list[Figures]
+    slices: list[Figures]
+    loops: list[Figures]
+    lessons: list[Figures]
+    learned_sequences: list[Sequence]
+    readings: list[Reading]
+    unexplained: int
+    unexplained_share: float | None
+    unexplained_examples: list[str]
+
+
+class OwnedLesson(Lesson):
+    agent: str
+    reading: Reading | None
+
+
+class Lessons(Described):
+    lessons: list[OwnedLesson]
+    prompt: str
+    """The same as text for a prompt."""
+
+
+class Improvements(Described):
+    as_of: str
+    health: Figures
+    quick_wins: list[Figures]
+    strategic: list[Figures]
+    plan: dict[str, list[Figures]]
+    agents: dict[str, Figures]
+
+
+class Baselines(Described):
+    baselines: list[KeptBaseline]
+
+
+class Reviews(Described):
+    reviews: list[Review]
+
+
+class Routing(Described):
+    agents: list[Choice]
+    """Best first."""
+    warnings: list[str]
+
+
+class DeadLetters(Described):
+    dead_letters: list[DeadLetter]
+    """Newest first."""
+
+
+class Taken(Described):
+    accepted: int
+    rejected: int
+    errors: list[Figures]
+    """The `index`, `field` and `reason` of the first 100 that were refused."""

@@ -1,0 +1,52 @@
+"""The page as one document, served or saved. Its policy lets it load nothing and run nothing but itself."""
+
+import base64
+import hashlib
+import json
+from functools import cache
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.improvements import fleet_practices
+from trackrecord.processors.views.overview import dossier, overview, ranking
+from trackrecord.schemas.input_settings import ServeSettings
+
+MAX_SAVED_AGENTS = 300
+"""A saved page lists every agent, and holds the details of the worst so many."""
+_STYLES = ("theme", "page", "fleet", "chart", "agent", "phone")
+_SCRIPTS = ("dom", "formats", "source", "chart", "heat", "fleet", "agent", "main")
+
+
+@cache
+def _static(name: str) -> str:
+    return (files("trackrecord.web") / "static" / name).read_text("utf-8")
+
+
+def _hash(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _document(data: dict[str, Any]) -> str:
+    style = "".join(_static(f"{name}.css") for name in _STYLES)
+    script = "\n".join(_static(f"{name}.js") for name in _SCRIPTS)
+    policy = (
+        f"default-src 'none'; script-src {_hash(script)}; style-src {_hash(style)}; connect-src 'self'; "
+        "img-src data:; base-uri 'none'; form-action 'none'"
+    )
+    embedded = json.dumps(data, allow_nan=False, separators=(",", ":")).replace("<", "\\u003c")
+    return Template(_static("page.html")).substitute(policy=policy, style=style, script=script, data=embedded)
+
+
+def served_page(settings: ServeSettings) -> str:
+    return _document({"run_url": settings.run_url})
+
+
+def saved_page(fleet: Fleet, settings: ServeSettings) -> str:
+    ranked, practices = ranking(fleet), fleet_practices(fleet)
+    saved = {
+        "fleet": overview(fleet, ranked, slice(None)),
+        "agents": [dossier(fleet, agent, practices) for _, agent in ranked[:MAX_SAVED_AGENTS]],
+    }
+    return _document({"run_url": settings.run_url, "saved": saved})

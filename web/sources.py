@@ -1,0 +1,80 @@
+"""Where the page and the API get their fleet: from a replay in this process, or from the workers."""
+
+import asyncio
+import time
+from abc import ABC, abstractmethod
+from collections import Counter, deque
+from collections.abc import AsyncIterator, Callable
+from typing import Any, TypeVar, cast
+
+from trackrecord.processors.agent import Agent
+from trackrecord.processors.views.fleet import Fleet
+from trackrecord.schemas.outputs import UNCOUNTED, Alert, DeadLetter, Output, PatternUpdate
+from trackrecord.web.feed import Event, Feed
+
+T = TypeVar("T")
+MAX_LETTERS = 1_000
+_MAX_REFUSED_NAMES = 100_000
+_REUSE_FOR = 5
+"""A result for the whole fleet is used for this many times as long as it took."""
+
+
+class Source(ABC):
+    def __init__(self) -> None:
+        self.feed = Feed()
+        self.lock = asyncio.Lock()
+        """Held by whatever reads or changes the fleet."""
+        self._recent: dict[object, tuple[float, object]] = {}
+
+    @abstractmethod
+    def fleet(self) -> Fleet: ...
+
+    @abstractmethod
+    def dead_letters(self) -> AsyncIterator[Event]:
+        """Oldest first."""
+
+    @abstractmethod
+    async def refused(self, agent: Agent, since: float) -> int:
+        """The records that may have been its runs, and were no valid events."""
+
+    async def read(self, view: Callable[[Fleet], T]) -> T:
+        """In a thread: a view of 10,000 agents takes seconds, and writes must not wait for it."""
+        async with self.lock:
+            return await asyncio.to_thread(view, self.fleet())
+
+    def lately(self, view: Callable[[Fleet], T], fleet: Fleet) -> T:
+        until, result = self._recent.get(view, (0.0, None))
+        if (began := time.monotonic()) >= until:
+            result = view(fleet)
+            self._recent[view] = time.monotonic() + _REUSE_FOR * (time.monotonic() - began), result
+        return cast(T, result)
+
+
+class Replayed(Source):
+    def __init__(self) -> None:
+        super().__init__()
+        self.current = Fleet({}, 0, live=False)
+        self._letters: deque[DeadLetter] = deque(maxlen=MAX_LETTERS)
+        self._refused: Counter[str | None] = Counter()
+
+    def note(self, output: Output) -> None:
+        if isinstance(output, DeadLetter):
+            self._letters.append(output)
+            if output.stage in UNCOUNTED:
+                has_room = output.agent in self._refused or len(self._refused) < _MAX_REFUSED_NAMES
+                self._refused[output.agent if has_room else None] += 1
+
+    def announce(self, output: Output) -> None:
+        self.note(output)
+        if isinstance(output, Alert | PatternUpdate):
+            self.feed.add(output.model_dump())
+
+    def fleet(self) -> Fleet:
+        return self.current
+
+    async def dead_letters(self) -> AsyncIterator[dict[str, Any]]:
+        for letter in list(self._letters):
+            yield letter.model_dump()
+
+    async def refused(self, agent: Agent, since: float) -> int:
+        return sum(self._refused[name] for name in {None, agent.name, agent.key})

@@ -1,0 +1,167 @@
+// Success rate over time. A stretch with no verdicts is left blank, never bridged.
+
+const PLOT = { height: 270, top: 26, bottom: 28, left: 42, right: 10 };
+const TIME_STEPS = [1, 5, 15, 60, 300, 900, 1800, 3600, 10800, 21600, 43200, 86400, 172800, 604800, 2592000];
+
+function stretches(chart) {
+  const { points } = chart;
+  const gaps = points
+    .slice(1)
+    .map((point, n) => point.x - points[n].x)
+    .sort((a, b) => a - b);
+  const share =
+    chart.name === "runs"
+      ? Math.max((chart.end - chart.start) / 12, 4 * (gaps[gaps.length >> 1] ?? 0))
+      : (chart.end - chart.start) / 19;
+  const parts = [];
+  points.forEach((point, n) =>
+    n && point.x - points[n - 1].x <= share ? parts.at(-1).push(point) : parts.push([point]),
+  );
+  return parts;
+}
+
+function ticks(chart, most) {
+  const least = Math.max(1, (chart.end - chart.start) / most);
+  const round = [1, 2, 5, 10]
+    .map((each) => each * 10 ** Math.floor(Math.log10(least)))
+    .find((each) => each >= least);
+  const step =
+    chart.axis === "run"
+      ? round
+      : (TIME_STEPS.find((each) => each >= least) ?? Math.ceil(least / 86400) * 86400);
+  const found = [];
+  for (let x = Math.ceil(chart.start / step) * step; x <= chart.end; x += step) {
+    const time = new Date(x * 1000);
+    const day = time.toLocaleDateString("en", { month: "short", day: "numeric", timeZone: "UTC" });
+    const label = x % 86400 ? time.toISOString().slice(11, step < 60 ? 19 : 16) : day;
+    found.push({ x, label: chart.axis === "run" ? amount(x) : label });
+  }
+  return found;
+}
+
+function rateMarks(part, x, y) {
+  const line = (points, key) => points.map((point) => `${x(point.x)},${y(point[key])}`).join(" ");
+  if (part.length > 1) {
+    return [
+      svg("polygon", { class: "band", points: `${line(part, "high")} ${line(part.toReversed(), "low")}` }),
+      svg("polyline", { class: "rate", points: line(part, "rate") }),
+    ];
+  }
+  const [{ x: at, rate, low, high }] = part;
+  return [
+    svg("rect", { class: "band", x: x(at) - 4, width: 8, y: y(high), height: y(low) - y(high) }),
+    svg("circle", { class: "dot", cx: x(at), cy: y(rate), r: 3.5 }),
+  ];
+}
+
+function releaseMarks(releases, x, width) {
+  let free = 0;
+  return releases.map((release) => {
+    const at = x(release.x);
+    const label = release.version.length > 26 ? `${release.version.slice(0, 25)}…` : release.version;
+    const room = label.length * 6.6;
+    const start = Math.min(at + 5, width - room);
+    const fits = start > free;
+    if (fits) free = start + room;
+    return svg(
+      "g",
+      { class: "release" },
+      svg("title", {}, release.change),
+      svg("line", { x1: at, x2: at, y1: start < at ? PLOT.top - 6 : 6, y2: PLOT.height - PLOT.bottom }),
+      fits && svg("text", { x: start, y: 15 }, label),
+    );
+  });
+}
+
+function pageMarks(chart, x, y) {
+  return chart.pages.map((page) => {
+    const [from, to] = [x(page.x), x(page.until ?? chart.end)];
+    // Only a regression is about this line; other pages get a bar along the axis.
+    const top = page.kind === "regression" ? y(1) : y(0) - 6;
+    return svg(
+      "g",
+      { class: `fired ${page.severity} ${page.kind === "regression" ? "area" : ""}` },
+      svg("title", {}, page.summary),
+      svg("rect", { x: from, width: Math.max(3, to - from), y: top, height: y(0) - top }),
+      svg("line", { x1: from, x2: from, y1: top, y2: y(0) }),
+    );
+  });
+}
+
+function drawChart(chart, baseline, width) {
+  const { height, top, bottom, left, right } = PLOT;
+  const share = (at) => (chart.end > chart.start ? (at - chart.start) / (chart.end - chart.start) : 0.5);
+  const x = (at) => left + Math.min(1, Math.max(0, share(at))) * (width - left - right);
+  const y = (rate) => top + (1 - rate) * (height - top - bottom);
+  const across = (name, rate) =>
+    svg("line", { class: name, x1: left, x2: width - right, y1: y(rate), y2: y(rate) });
+  const cursor = svg("circle", { class: "dot", r: 4 });
+  const readout = h("p", { class: "readout" });
+  const describe = (point) => {
+    cursor.setAttribute("cx", x(point.x));
+    cursor.setAttribute("cy", y(point.rate));
+    const when = chart.axis === "run" ? `Run ${amount(point.x)}` : minute(point.x * 1000);
+    fill(
+      readout,
+      `${when}: `,
+      h("b", {}, percent(point.rate)),
+      ` (${interval([point.low, point.high])}) over ${counted(point.verdicts, "verdict")}`,
+    );
+  };
+  const follow = (event) => {
+    const distance = (point) => Math.abs(x(point.x) - event.offsetX);
+    describe(chart.points.reduce((best, point) => (distance(point) < distance(best) ? point : best)));
+  };
+  describe(chart.points.at(-1));
+  const picture = svg(
+    "svg",
+    {
+      class: "chart",
+      viewBox: `0 0 ${width} ${height}`,
+      role: "img",
+      "aria-label": "Success rate over time",
+      onpointermove: follow,
+    },
+    [0, 0.25, 0.5, 0.75, 1].map((rate) => [
+      across("grid", rate),
+      svg("text", { x: left - 8, y: y(rate) + 4, "text-anchor": "end" }, `${rate * 100}%`),
+    ]),
+    ticks(chart, width / 110).map((tick) =>
+      svg(
+        "text",
+        { x: x(tick.x), y: height - 8, "text-anchor": x(tick.x) > width - 30 ? "end" : "middle" },
+        tick.label,
+      ),
+    ),
+    pageMarks(chart, x, y),
+    releaseMarks(chart.releases, x, width),
+    stretches(chart).map((part) => rateMarks(part, x, y)),
+    baseline !== null && across("baseline", baseline),
+    cursor,
+  );
+  const key = (name, text) => h("span", {}, h("i", { class: `key ${name}` }), text);
+  const legend = h(
+    "p",
+    { class: "legend" },
+    key("rate", "success rate, with its 95% interval"),
+    baseline !== null && key("baseline", `baseline, ${percent(baseline)}`),
+    chart.releases.length > 0 && key("release", "release"),
+    chart.pages.some((page) => page.kind === "regression") && key("regression", "regression"),
+    chart.pages.some((page) => page.kind !== "regression") && key("other", "other page"),
+  );
+  return [picture, h("div", { class: "under" }, legend, readout)];
+}
+
+function sparkline(rates, baseline) {
+  if (rates.length < 2) return h("span", { class: "spark" });
+  const y = (rate) => 26 - rate * 24;
+  return svg(
+    "svg",
+    { class: "spark", viewBox: "0 0 96 28", "aria-hidden": true },
+    baseline !== null && svg("line", { class: "baseline", x1: 0, x2: 96, y1: y(baseline), y2: y(baseline) }),
+    svg("polyline", {
+      class: "rate",
+      points: rates.map((rate, n) => `${1 + (n * 94) / (rates.length - 1)},${y(rate)}`).join(" "),
+    }),
+  );
+}

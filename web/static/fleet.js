@@ -1,0 +1,134 @@
+// The fleet at a glance, worst first.
+
+function headline({ statuses }, isStale) {
+  const total = Object.values(statuses).reduce((sum, count) => sum + count) - statuses.retired;
+  const paging = statuses.critical + statuses.warning;
+  const unseen = total - paging - statuses.ok;
+  const ofAll = (count) => `${amount(count)} of ${counted(total, "agent")} ${count === 1 ? "is" : "are"}`;
+  if (!total) return "No data yet";
+  if (paging) return `${ofAll(paging)} paging`;
+  if (isStale) return "The fleet's state is not known";
+  if (unseen) return `${ofAll(unseen)} not being watched`;
+  return total === 1
+    ? "The one agent is watched, and does not page"
+    : `All ${amount(total)} agents are watched, and none pages`;
+}
+
+function fleetHead(fleet, isStale) {
+  const { status: chosen, search } = place();
+  const present = Object.entries(fleet.statuses).filter(([status, count]) => count || status === chosen);
+  const chip = ([status, count]) => {
+    const { tone, name, means } = standing(status, isStale);
+    const href = linkTo({ search, status: status === chosen ? "" : status });
+    return h(
+      "a",
+      { class: `chip ${tone}`, href, title: means, "aria-current": status === chosen },
+      h("b", {}, amount(count)),
+      name,
+    );
+  };
+  const part = ([status, count]) =>
+    h("i", { class: standing(status, isStale).tone, vars: { "flex-grow": count } });
+  const faults = [
+    fleet.rejected && `${counted(fleet.rejected, "record")} refused`,
+    fleet.lost_ledger_records && `${counted(fleet.lost_ledger_records, "ledger record")} lost`,
+    fleet.missing_runs && `${counted(fleet.missing_runs, "trace")} with no run`,
+  ];
+  return [
+    h("h1", {}, headline(fleet, isStale)),
+    h(
+      "p",
+      { class: "muted" },
+      `${counted(fleet.accepted, "event")} counted`,
+      faults.map((text) => text !== 0 && [" · ", h("b", { class: "fault" }, text)]),
+    ),
+    fleet.incidents.map((alert) =>
+      h("div", { class: "notice critical" }, h("b", {}, "Fleet incident"), h("p", {}, alert.summary)),
+    ),
+    present.length > 0 && [
+      h("div", { class: "shares" }, present.map(part)),
+      h("nav", { class: "chips" }, present.map(chip)),
+    ],
+  ];
+}
+
+function fleetRow(row, fleet, isStale) {
+  const notes = row.pages.length
+    ? row.pages.map((page) => gist(page, row.agent))
+    : [...row.blind_spots.map(sentence), harderWork(row)].filter(Boolean);
+  const isOld = ["silent", "retired"].includes(row.status);
+  const rate =
+    row.success_rate === null
+      ? h("span", { class: "nodata" }, "no data")
+      : [
+          h("b", {}, percent(row.success_rate)),
+          h("small", {}, row.success_rests_on === "no_error" ? "no crash" : interval(row.interval)),
+        ];
+  return h(
+    "a",
+    {
+      class: `row ${standing(row.status, isStale).tone} ${isOld ? "old" : ""}`,
+      href: linkTo({ agent: row.agent }),
+    },
+    h("span", { class: "state" }, pill(row.status, isStale)),
+    h("span", { class: "name" }, row.agent),
+    sparkline(row.recent, row.baseline_rate),
+    h("span", { class: "figure now" }, rate),
+    h("span", { class: "figure base" }, row.baseline_rate === null ? "–" : percent(row.baseline_rate)),
+    h("span", { class: "version" }, versions(row.live_versions).join(" · ") || "–"),
+    h("span", { class: "figure seen" }, row.last_event ? ago(row.last_event, fleet.as_of) : "never"),
+    notes.length > 0 &&
+      h(
+        "span",
+        { class: "notes" },
+        notes.map((note) => h("span", {}, note)),
+      ),
+  );
+}
+
+function pager(fleet, offset) {
+  const step = (label, to) => h("a", { href: linkTo({ ...place(), offset: to }) }, label);
+  const end = offset + fleet.agents.length;
+  return (
+    fleet.matching > PAGE_SIZE &&
+    h(
+      "nav",
+      { class: "pager" },
+      offset > 0 && step("← Worse", Math.max(0, offset - PAGE_SIZE)),
+      h("span", {}, `${amount(offset + 1)}–${amount(end)} of ${amount(fleet.matching)}`),
+      end < fleet.matching && step("Better →", end),
+    )
+  );
+}
+
+function fleetBody(fleet, isStale, offset) {
+  if (!Object.values(fleet.statuses).some(Boolean)) {
+    return nothing(
+      "No agent has sent an event, so nothing is being watched. Publish to the outcomes topic, or POST to /v1/events.",
+    );
+  }
+  if (!fleet.agents.length) return nothing("No agent matches.");
+  const labels = {
+    state: "Status",
+    name: "Agent",
+    spark: "Lately",
+    "figure now": "Recent success",
+    "figure base": "Baseline",
+    version: "Live version",
+    "figure seen": "Last event",
+  };
+  const head = h(
+    "div",
+    { class: "row labels", "aria-hidden": true },
+    Object.entries(labels).map(([name, text]) => h("span", { class: name }, text)),
+  );
+  return [
+    h(
+      "div",
+      { class: "card rows" },
+      head,
+      fleet.agents.map((row) => fleetRow(row, fleet, isStale)),
+    ),
+    pager(fleet, offset),
+  ];
+}
