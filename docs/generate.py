@@ -22,6 +22,7 @@ from trackrecord.schemas.rules import AgentRules, Rules, Threshold
 from trackrecord.schemas.sequences import Sequence
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.times import format_span
+from trackrecord.streams import catalogue
 from trackrecord.streams.catalogue import Metric
 
 DOCS = Path(__file__).parent
@@ -146,10 +147,18 @@ def metrics() -> Iterator[str]:
         "Each worker serves those of its own agents and partitions on `/metrics`, so Prometheus must "
         "scrape every worker. All also have the label `prefix`. A figure with no data behind it has no "
         "series. Counters of agents and partitions are part of the state: they move with it, and do not "
-        "restart with a worker."
+        "restart with a worker. `serve` has a `/metrics` too, for those marked as its own."
     )
     yield _table(
         "Metric, Labels, Meaning", [(f"`{m.series}`", ", ".join(m.labels), m.meaning) for m in Metric]
+    )
+    yield "## The budget"
+    yield (
+        f"A healthy agent has up to about {catalogue.USUAL_SERIES} series. None has more than "
+        f"{catalogue.MAX_SERIES} in one scrape, whatever it sends. Only its newest {catalogue.MAX_VERSIONS} "
+        f"live versions with at least {catalogue.LEAST_VERSION_VERDICTS} verdicts have series, and only its "
+        f"oldest {catalogue.MAX_PAGES_OF_A_KIND} firing pages of each kind and severity. No series is made "
+        "for a domain, task, tool or error. The setting `max_agents` caps the agents."
     )
 
 

@@ -3,6 +3,14 @@
 from enum import Enum
 from typing import Literal
 
+MAX_VERSIONS = 4
+LEAST_VERSION_VERDICTS = 10
+"""So that an agent which names a new version on every run leaves no trail of series."""
+MAX_PAGES_OF_A_KIND = 3
+USUAL_SERIES = 60
+MAX_SERIES = 220
+"""Of one agent in one scrape, whatever it sends and whatever the settings."""
+
 
 class Metric(Enum):
     """Each is named `trackrecord_` and its own name in lower case, and also has the label `prefix`."""
@@ -32,6 +40,27 @@ class Metric(Enum):
         "1 while a page fires, with the agent's labels from the settings. 0 for regression only while the "
         "agent is watched. A fleet incident has the agent *.",
     )
+    PAGE_FIRING = (
+        "gauge",
+        "agent kind severity page_id",
+        "1 for each firing page, with the agent's labels from the settings. `page_id` is its `alert_id`, but "
+        "all of an agent's loops share one.",
+    )
+    PAGE_INFO = (
+        "gauge",
+        "agent kind page_id metric version baseline domain summary",
+        "1, with what the page said when it fired.",
+    )
+    PAGE_VALUE = "gauge", "agent kind page_id", "What was measured when it fired, such as the fallen rate."
+    PAGE_EXPECTED = "gauge", "agent kind page_id", "What that was held against, such as the baseline's rate."
+    AGENT_INFO = "gauge", "agent agent_id", "1, with a hash of its name that is safe to put in a query."
+    STATUS = "gauge", "agent status", "1, with its status as the report gives it."
+    VERSION_SUCCESS_RATIO = "gauge", "agent version", "Success rate of a live version, over all its runs."
+    VERSION_VERDICTS = "gauge", "agent version", "The verdicts behind that version's ratio."
+    MEAN_DURATION_SECONDS = "gauge", "agent", "Mean duration of its last outcomes."
+    MEAN_TOKENS = "gauge", "agent", "Mean tokens of its last outcomes."
+    MEAN_COST_USD = "gauge", "agent", "Mean cost of its last outcomes."
+    MEAN_QUALITY = "gauge", "agent", "Mean quality of its last outcomes."
     LAST_EVENT_TIMESTAMP_SECONDS = "gauge", "agent", "Event time of its newest outcome or tool call."
     WATCHED = (
         "gauge",
@@ -45,6 +74,7 @@ class Metric(Enum):
         "Success rate of the baseline in force, once that is usable.",
     )
     STREAK_TREND = "gauge", "agent", "The newer half's success rate less the older half's."
+    STREAK_STATE = "gauge", "agent state", "1, with hot, cold or steady. Absent while it is unknown."
     OPEN_REVIEWS = "gauge", "agent", "Regressions that await an answer. Absent when there are none."
     INCIDENT_MEMBER = "gauge", "agent", "1 for an agent that is failing under a fleet incident."
     HEALTH_SCORE = "gauge", "agent", "The improvement report's score, 0 to 100."
@@ -69,19 +99,31 @@ class Metric(Enum):
     OVERFLOW = "counter", "agent what", "What did not fit under a cap, and times from the future."
 
     EVENTS = "counter", "partition result", "Events folded: accepted, duplicate or rejected."
+    SPANS = "counter", "partition", "OpenTelemetry spans taken."
+    WAITING_TRACES = "gauge", "partition", "Traces that hold a run, and wait for more spans."
+    WAITING_SPANS = "gauge", "partition", "Spans held in open traces."
+    PARTITION_OVERFLOW = "counter", "partition what", "What did not fit under a cap on traces or incidents."
     AGENT_LIMIT_REFUSALS = "counter", "partition", "Events rejected because the partition holds max_agents."
     PROCESSOR_ERRORS = "counter", "partition processor", "Exceptions in a processor. Each has a dead letter."
     LOST_LEDGER_RECORDS = "counter", "partition", "Ledger records whose loss an operator accepted."
     AGENTS = "gauge", "partition", "Agents with state, retired ones included."
     LEDGER_BACKLOG_RECORDS = "gauge", "partition", "Ledger records that wait to be folded."
 
+    WORKER_INFO = "gauge", "url", "1, with the setting `serve.url`, to which the rules link."
+    PARTITIONS = "gauge", "", "The ledger's partitions, over all workers."
     READY = "gauge", "", "1 when /readyz answers 200."
     CATCHING_UP = "gauge", "", "1 while it restores or works off a backlog: its pages may be about the past."
     INPUT_BACKLOG_RECORDS = "gauge", "", "Records that wait in its input partitions."
     FOLD_DELAY_SECONDS = "gauge", "", "How long ago the entries being folded were received."
     INPUT_TOMBSTONES = "counter", "", "Input records with no value, which are passed over."
+    INTAKE_BATCHES = "counter", "", "Batches taken from the input topics."
+    INTAKE_ENTRIES = "counter", "", "Events, spans and refusals in those batches."
+    FOLD_BATCHES = "counter", "", "Batches of ledger records folded."
+    FOLD_RECORDS = "counter", "", "Ledger records in those batches."
+    DEAD_LETTERS = "counter", "stage", "Dead letters published."
     CHECKPOINTS = "counter", "", "Checkpoints of one partition written."
     RESTORE_SECONDS = "gauge", "", "How long its last rebalance took, with the restore."
+    RESTORED_RECORDS = "counter", "", "Checkpoint records read in its restores."
 
     INGEST_REQUESTS = "counter", "route status", "From `serve`: requests that bring events, by HTTP status."
     INGEST_ITEMS = "counter", "route result", "From `serve`: the events and spans in those requests."

@@ -33,7 +33,7 @@ async def serving(settings: Settings, worker: Observed) -> AsyncIterator[str]:
         async with one_scrape:
             fleet = worker.fleet()
             scrape = Scrape(settings.prefix)
-            scrape.add_worker(fleet, worker.vitals())
+            scrape.add_worker(fleet, worker.vitals(), settings.serve.url)
             for count, agent in enumerate(fleet.agents(), 1):
                 scrape.add_agent(agent, fleet.clock(agent))
                 if not count % 50:

@@ -71,6 +71,8 @@ class Intake:
         self.behind_at = 0.0
         """When it last had a backlog worth the name."""
         self.tombstones = 0
+        self.batches = 0
+        self.entries = 0
 
     def stop(self) -> None:
         """`run` returns after the batch in hand."""
@@ -159,6 +161,8 @@ class Intake:
                 key = source if isinstance(body, Refusal) else key_of(body)
                 entries[partition_of(key, count)].append(Entry(body, now, source, record.offset, index))
         await self._ledger.append(entries)
+        self.batches += 1
+        self.entries += sum(map(len, entries.values()))
 
     async def _commit(self, client: AIOKafkaConsumer) -> bool:
         try:

@@ -1,11 +1,12 @@
 """Reads the state into the metrics of the catalogue. A figure with no data behind it has no series."""
 
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cache
+from typing import get_args
 
 import prometheus_client
-from prometheus_client.registry import Collector
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
@@ -16,16 +17,22 @@ from trackrecord.processors.incidents import Incidents
 from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.measures import SUCCESS
 from trackrecord.processors.profiles import size
+from trackrecord.processors.publishing import derived_id
 from trackrecord.processors.reviews import Reviews
 from trackrecord.processors.signals import Signals
+from trackrecord.processors.spans.assembler import Assembler
 from trackrecord.processors.streaks import Streak
 from trackrecord.processors.totals import Totals
+from trackrecord.processors.traffic import Traffic
+from trackrecord.processors.version_records import VersionRecords
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.health import health
-from trackrecord.processors.views.rates import success_rate, tallies
+from trackrecord.processors.views.rates import last_window, success_rate, tallies
 from trackrecord.processors.views.watching import has_usable_baseline, is_watched, status
+from trackrecord.schemas.outputs import Alert, DeadLetter
 from trackrecord.schemas.rules import Rules
-from trackrecord.streams.catalogue import Metric
+from trackrecord.schemas.versions import format_version
+from trackrecord.streams.catalogue import LEAST_VERSION_VERDICTS, MAX_PAGES_OF_A_KIND, MAX_VERSIONS, Metric
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -42,49 +49,70 @@ class Vitals:
     tombstones: int = 0
     checkpoints: int = 0
     restore_seconds: float = 0.0
+    restored_records: int = 0
+    partitions: int | None = None
+    intake_batches: int = 0
+    intake_entries: int = 0
+    fold_batches: int = 0
+    fold_records: int = 0
+    dead_letters: Mapping[str, int] = field(default_factory=dict)
 
 
-class Scrape(Collector):
+def _escaped(text: object) -> str:
+    return str(text).replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
+
+
+@cache
+def _template(metric: Metric) -> str:
+    return metric.series + "{" + "".join(f'{label}="%s",' for label in metric.labels) + '%sprefix="%s"} %r\n'
+
+
+class Scrape:
+    """Writes the text format itself: prometheus_client takes several times as long over a large fleet."""
+
     def __init__(self, prefix: str) -> None:
         self._prefix = prefix
-        self._families = {m: prometheus_client.Metric(m.family, m.meaning, m.kind) for m in Metric}
+        self._lines: defaultdict[Metric, list[str]] = defaultdict(list)
 
     def add(
         self, metric: Metric, value: float | None, *labels: object, extra: dict[str, str] | None = None
     ) -> None:
         if value is not None:
-            named = dict(
-                zip(metric.labels, map(str, labels), strict=True), prefix=self._prefix, **(extra or {})
-            )
-            self._families[metric].add_sample(metric.series, named, value)
-
-    def collect(self) -> Iterable[prometheus_client.Metric]:
-        yield from (family for family in self._families.values() if family.samples)
-        yield from prometheus_client.PROCESS_COLLECTOR.collect()
+            more = ""
+            if extra:
+                more = "".join(f'{k}="{_escaped(v)}",' for k, v in extra.items() if k not in metric.labels)
+            line = _template(metric) % (*map(_escaped, labels), more, self._prefix, float(value))
+            self._lines[metric].append(line)
 
     def text(self) -> bytes:
-        return prometheus_client.generate_latest(self)
+        families = (
+            f"# HELP {m.series} {m.meaning}\n# TYPE {m.series} {m.kind}\n{''.join(lines)}".encode()
+            for m, lines in self._lines.items()
+        )
+        return b"".join([*families, prometheus_client.generate_latest(prometheus_client.PROCESS_COLLECTOR)])
 
-    def add_worker(self, fleet: Fleet, vitals: Vitals) -> None:
+    def add_worker(self, fleet: Fleet, vitals: Vitals, url: str) -> None:
         add = self.add
+        add(Metric.WORKER_INFO, 1, url.rstrip("/"))
+        add(Metric.PARTITIONS, vitals.partitions)
         add(Metric.READY, vitals.ready)
         add(Metric.CATCHING_UP, vitals.catching_up)
         add(Metric.INPUT_BACKLOG_RECORDS, vitals.input_backlog)
         add(Metric.FOLD_DELAY_SECONDS, vitals.delay)
         add(Metric.INPUT_TOMBSTONES, vitals.tombstones)
+        add(Metric.INTAKE_BATCHES, vitals.intake_batches)
+        add(Metric.INTAKE_ENTRIES, vitals.intake_entries)
+        add(Metric.FOLD_BATCHES, vitals.fold_batches)
+        add(Metric.FOLD_RECORDS, vitals.fold_records)
+        # From zero, or Prometheus would miss the first increase.
+        for stage in get_args(DeadLetter.model_fields["stage"].annotation):
+            add(Metric.DEAD_LETTERS, vitals.dead_letters.get(stage, 0), stage)
         add(Metric.CHECKPOINTS, vitals.checkpoints)
         add(Metric.RESTORE_SECONDS, vitals.restore_seconds)
+        add(Metric.RESTORED_RECORDS, vitals.restored_records)
         for number, partition in fleet.partitions.items():
-            counts = partition.shared.counts
-            add(Metric.EVENTS, counts.accepted, number, "accepted")
-            add(Metric.EVENTS, counts.duplicates, number, "duplicate")
-            add(Metric.EVENTS, counts.rejected, number, "rejected")
-            add(Metric.AGENT_LIMIT_REFUSALS, counts.over_limit, number)
-            add(Metric.LOST_LEDGER_RECORDS, counts.lost, number)
-            add(Metric.AGENTS, partition.agent_count, number)
             add(Metric.LEDGER_BACKLOG_RECORDS, vitals.ledger_backlog.get(number), number)
-            for processor, errors in counts.processor_errors.items():
-                add(Metric.PROCESSOR_ERRORS, errors, number, processor)
+            self._add_partition(number, Fleet({number: partition}, fleet.now, fleet.live))
         if (itself := fleet.itself()) is not None:
             self._add_pages(itself, watched=False)
             incidents, rules = itself[Incidents], itself.rules
@@ -92,11 +120,70 @@ class Scrape(Collector):
             for key in dict.fromkeys(key for each in incidents.open for key in incidents.members(each)):
                 add(Metric.INCIDENT_MEMBER, 1, rules.name_of(key))
 
+    def _add_partition(self, number: int, part: Fleet) -> None:
+        add, counts, lanes = self.add, part.counts(), part.lanes()
+        add(Metric.EVENTS, counts.accepted, number, "accepted")
+        add(Metric.EVENTS, counts.duplicates, number, "duplicate")
+        add(Metric.EVENTS, counts.rejected, number, "rejected")
+        add(Metric.AGENT_LIMIT_REFUSALS, counts.over_limit, number)
+        add(Metric.LOST_LEDGER_RECORDS, counts.lost, number)
+        add(Metric.AGENTS, part.partitions[number].agent_count, number)
+        for processor, errors in counts.processor_errors.items():
+            add(Metric.PROCESSOR_ERRORS, errors, number, processor)
+        add(Metric.SPANS, counts.spans, number)
+        add(Metric.WAITING_TRACES, sum(lane[Assembler].waiting_runs() for lane in lanes), number)
+        add(Metric.WAITING_SPANS, sum(lane[Assembler].held for lane in lanes), number)
+        overflow: Counter[str] = Counter()
+        for state in filter(None, [*lanes, part.itself()]):
+            overflow.update(state.standing.overflow)
+        for what, count in overflow.items():
+            add(Metric.PARTITION_OVERFLOW, count, number, what)
+
     def _add_pages(self, agent: Agent, *, watched: bool) -> None:
-        active = {("regression", "critical"): 0} if watched else {}
-        active |= {(alert.kind, alert.severity): 1 for alert in agent.publish.firing()}
-        for (kind, severity), value in active.items():
-            self.add(Metric.ALERT_ACTIVE, value, agent.name, kind, severity, extra=agent.rules.labels)
+        add, name, own_labels = self.add, agent.name, agent.rules.labels
+        by_kind: dict[tuple[str, str], list[Alert]] = {("regression", "critical"): []} if watched else {}
+        for alert in agent.publish.firing():
+            by_kind.setdefault((alert.kind, alert.severity), []).append(alert)
+        for (kind, severity), alerts in by_kind.items():
+            add(Metric.ALERT_ACTIVE, bool(alerts), name, kind, severity, extra=own_labels)
+            # The oldest, so that a further page never pushes out one that somebody is working on.
+            for alert in alerts[: 1 if kind == "tool_loop" else MAX_PAGES_OF_A_KIND]:
+                # One stuck run after another is one thing to look into.
+                page = derived_id(agent.key, kind) if kind == "tool_loop" else alert.alert_id
+                where = (alert.version or "", alert.baseline or "", alert.domain or "")
+                add(Metric.PAGE_FIRING, 1, name, kind, severity, page, extra=own_labels)
+                add(Metric.PAGE_INFO, 1, name, kind, page, alert.metric, *where, alert.summary)
+                add(Metric.PAGE_VALUE, alert.value, name, kind, page)
+                add(Metric.PAGE_EXPECTED, alert.expected, name, kind, page)
+
+    def _add_versions(self, agent: Agent) -> None:
+        records = agent[VersionRecords].records
+        # By name, since versions with commas in their parts can share one.
+        rates: dict[str, tuple[float, int]] = {}
+        for version in agent[Traffic].live():
+            if (record := records.get(version)) is not None:
+                parts = [
+                    v for p in (record.seen, record.corrections) for v in p.get(SUCCESS.name, {}).values()
+                ]
+                if (verdicts := sum(part.n for part in parts)) >= LEAST_VERSION_VERDICTS:
+                    rates[format_version(version) or "unnamed"] = sum(p.total for p in parts), verdicts
+        for name, (successes, verdicts) in list(rates.items())[-MAX_VERSIONS:]:
+            self.add(Metric.VERSION_SUCCESS_RATIO, successes / verdicts, agent.name, name)
+            self.add(Metric.VERSION_VERDICTS, verdicts, agent.name, name)
+
+    def _add_windows(self, agent: Agent, now: float) -> None:
+        by_window = tallies(agent, now)
+        for window, tally in by_window.items():
+            self.add(Metric.SUCCESS_RATIO, success_rate(tally), agent.name, window)
+            self.add(Metric.WINDOW_VERDICTS, tally.successes + tally.failures, agent.name, window)
+        last = by_window[last_window(agent)]
+        for metric, total, count in (
+            (Metric.MEAN_DURATION_SECONDS, last.duration_s, last.timed),
+            (Metric.MEAN_TOKENS, last.tokens, last.with_tokens),
+            (Metric.MEAN_COST_USD, last.cost_usd, last.costed),
+            (Metric.MEAN_QUALITY, last.quality, last.graded),
+        ):
+            self.add(metric, total / count if count else None, agent.name)
 
     def _add_calls(self, name: str, traces: Traces) -> None:
         self.add(Metric.UNPRODUCTIVE_CALLS, traces.unproductive, name)
@@ -121,17 +208,20 @@ class Scrape(Collector):
         if agent.standing.retired:
             return
         add, name, totals = self.add, agent.name, agent[Totals]
-        for window, tally in tallies(agent, now).items():
-            add(Metric.SUCCESS_RATIO, success_rate(tally), name, window)
-            add(Metric.WINDOW_VERDICTS, tally.successes + tally.failures, name, window)
+        add(Metric.AGENT_INFO, 1, name, derived_id(name))
+        self._add_windows(agent, now)
+        self._add_versions(agent)
         watched = is_watched(agent, SUCCESS)
         self._add_pages(agent, watched=watched)
         self._add_improvements(agent, now)
         add(Metric.WATCHED, watched, name)
-        if (standing := status(agent, now)) in ("blind", "silent"):
+        add(Metric.STATUS, 1, name, standing := status(agent, now))
+        if standing in ("blind", "silent"):
             add(Metric.UNSEEN, 1, name, standing)
         add(Metric.LAST_EVENT_TIMESTAMP_SECONDS, agent.standing.newest, name)
         add(Metric.STREAK_TREND, agent[Streak].trend, name)
+        if (streak := agent[Streak].state) != "unknown":
+            add(Metric.STREAK_STATE, 1, name, streak)
         if (baseline := agent[Baselines].current) is not None and has_usable_baseline(agent, SUCCESS):
             successes = sum(values.total for values in baseline.profile[SUCCESS.name].values())
             add(

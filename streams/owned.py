@@ -10,6 +10,7 @@ import gc
 import logging
 import time
 import weakref
+from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -84,6 +85,9 @@ class OwnedPartitions:
         self.by_number: dict[int, Owned] = {}
         """Only those that are wholly restored."""
         self.checkpoints = 0
+        self.batches = 0
+        self.records = 0
+        self.dead_letters: Counter[str] = Counter()
 
     def keep_only(self, numbers: Collection[int]) -> None:
         self.by_number = {number: owned for number, owned in self.by_number.items() if number in numbers}
@@ -142,6 +146,8 @@ class OwnedPartitions:
                 await asyncio.sleep(0)
             await self._publish(outputs, handed)
             self._broken = False
+            self.batches += bool(moved)
+            self.records += len(moved)
             for owned in moved:
                 owned.moved_at = time.monotonic()
 
@@ -174,6 +180,7 @@ class OwnedPartitions:
             if output.severity != "info":
                 log.info("%s %s: %r", output.kind, output.state, output.summary)
             return self._topics.alerts, value, output.agent.encode()
+        self.dead_letters[output.stage] += 1
         if output.processor:
             log.error("the processor %s failed on %s: %r", output.processor, output.origin, output.reason)
         return self._topics.dead_letters, value, (output.agent or output.id).encode()

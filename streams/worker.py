@@ -44,6 +44,7 @@ class Worker:
         self._guard = StallGuard(settings.session_timeout)
         self._parts: tuple[Intake, FoldApp] | None = None
         self._restored = (0, time.monotonic())
+        self._partitions: int | None = None
         self._catching_up = False
         self._level_at = 0.0
 
@@ -83,7 +84,7 @@ class Worker:
             # Faust insists on a folder, and writes nothing into it.
             with tempfile.TemporaryDirectory() as datadir:
                 fold = FoldApp(settings, ledger.partitions, owned, reads, datadir, on_failure)
-            self._parts = intake, fold
+            self._parts, self._partitions = (intake, fold), ledger.partitions
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
 
@@ -208,4 +209,11 @@ class Worker:
             tombstones=intake.tombstones,
             checkpoints=fold.owned.checkpoints,
             restore_seconds=fold.restore_seconds,
+            restored_records=fold.table.restored_records,
+            partitions=self._partitions,
+            intake_batches=intake.batches,
+            intake_entries=intake.entries,
+            fold_batches=fold.owned.batches,
+            fold_records=fold.owned.records,
+            dead_letters=fold.owned.dead_letters,
         )

@@ -23,7 +23,10 @@ from trackrecord.streams.checkpoints import Records, latest_cursor, load
 from trackrecord.streams.metrics import Scrape, Vitals
 
 _TIMELESS = ("_total{", "trackrecord_agents{", "_timestamp_seconds{", "_streak_trend{", 'window="last_')
-_OF_ONE_PROCESS = ("trackrecord_checkpoints_total", "trackrecord_input_tombstones_total")
+_OF_ONE_PROCESS = tuple(
+    f"trackrecord_{start}"
+    for start in ("checkpoints_", "input_", "intake_", "fold_", "dead_letters_", "restored_")
+)
 
 
 @dataclass
@@ -150,7 +153,7 @@ class Audit:
 
     def _compare_exports(self, exported: list[dict[str, float]]) -> None:
         fleet, scrape = Fleet(self._reference, 0, live=False), Scrape(self._prefix)
-        scrape.add_worker(fleet, Vitals())
+        scrape.add_worker(fleet, Vitals(), "")
         for agent in fleet.agents():
             scrape.add_agent(agent, fleet.clock(agent))
         wanted = _timeless(parse_series(scrape.text().decode()))
