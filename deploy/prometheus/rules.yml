@@ -1,52 +1,142 @@
-# Alert rules for trackrecord's workers. What to do about each: docs/runbook.md.
+# Alert rules for trackrecord. What to do about each: docs/runbook.md.
+# An alert's labels say only which alert it is. All else is an annotation, so that no change repeats a page.
 groups:
-  - name: trackrecord-agents
+  - name: trackrecord
+    interval: 15s
     rules:
-      # A page's series is absent while its partition moves between workers, and 0 or absent once it is
-      # over. Looking back two minutes keeps a failover from resolving the page and firing it again.
-      - record: trackrecord:page_firing
-        expr: max without (instance, job, pod, container, endpoint) (max_over_time(trackrecord_alert_active[2m])) == 1
+      # Grafana raises an alarm if this stops.
+      - record: trackrecord:rules_running
+        expr: vector(1)
 
-      # The agent fails under a fleet incident, or its worker is still folding the past.
-      - record: trackrecord:held_back
+      # These two outlive the workers.
+      - record: trackrecord:link
+        expr: max by (prefix, url) (trackrecord_worker_info) or on (prefix) trackrecord:link
+      - record: trackrecord:partitions
         expr: |
-          max by (prefix, agent) (
-            max_over_time(trackrecord_incident_member[5m])
-            or trackrecord_alert_active and on (prefix, instance) trackrecord_catching_up == 1
+          max by (prefix) (trackrecord_partitions)
+          or max by (prefix) (max_over_time(trackrecord_partitions[14d]))
+
+      # Partitions that no scraped worker reports.
+      - record: trackrecord:partitions_missing
+        expr: |
+          trackrecord:partitions - count by (prefix) (count by (prefix, partition) (trackrecord_agents))
+          or trackrecord:partitions
+
+      # While this is above 0, that a page is absent does not show that it is over.
+      - record: trackrecord:unsure
+        expr: |
+          trackrecord:partitions_missing
+          + (max by (prefix) (trackrecord_catching_up) or trackrecord:partitions)
+
+      # Without the labels that name a worker, and without what a worker finds in a backlog.
+      - record: trackrecord:page_seen
+        expr: |
+          max without (
+            instance, job, pod, container, endpoint, node,
+            pod_name, kubernetes_pod_name, pod_template_hash, controller_revision_hash
+          ) (trackrecord_page_firing unless on (prefix, instance) trackrecord_catching_up == 1)
+
+      # A page that has fired stays open through any failover or outage, until the workers say otherwise.
+      - record: trackrecord:page_open
+        expr: |
+          max_over_time(trackrecord:page_seen[1m])
+          or on (prefix, page_id) (
+            trackrecord:page_open
+            and on (prefix, page_id) ALERTS{alertstate="firing", page_id!=""}
+            and on (prefix) max_over_time(trackrecord:unsure[1m]) > 0
           )
 
+      # Held for as long as it lasts: agents recover well after their incident, and would all page then.
+      - record: trackrecord:page_held
+        expr: |
+          trackrecord:page_open{kind!="fleet_incident"}
+          and on (prefix, page_id) (
+            trackrecord:page_held
+            or trackrecord:page_open and on (prefix, agent) max_over_time(trackrecord_incident_member[5m])
+          )
+          unless on (prefix, page_id) ALERTS{alertname="TrackrecordPage", alertstate="firing"}
+
       - alert: TrackrecordFleetIncident
-        expr: trackrecord:page_firing{kind="fleet_incident"}
+        expr: trackrecord:page_open{kind="fleet_incident"}
         labels:
           scope: fleet
         annotations:
-          summary: Many agents are failing together, and share a model or an error.
+          summary: &page_summary >-
+            {{ $q := printf "trackrecord_page_info{prefix=%q,page_id=%q}" $labels.prefix $labels.page_id }}
+            {{- with printf "%s or last_over_time(%s[1d])" $q $q | query }}{{ . | first | label "summary" }}
+            {{- else }}{{ $labels.agent }} has a {{ $labels.kind }} page.{{ end }}
+          link: &fleet_link >-
+            {{ with printf "trackrecord:link{prefix=%q}" $labels.prefix | query }}
+            {{- . | first | label "url" }}/{{ end }}
           runbook: docs/runbook.md#trackrecordfleetincident
 
-      # `for` gives an incident time to be found first, and outlasts the look back above. A page that is
-      # already firing is never held back.
+      # A regression, shift, threshold or loop. `for` lets an incident be found first, and outlasts the
+      # look back above, so that a page which is over at once wakes nobody.
       - alert: TrackrecordPage
-        expr: |
-          trackrecord:page_firing{kind!="fleet_incident"}
-          unless on (prefix, agent, kind) (
-            trackrecord:page_firing
-            and on (prefix, agent) trackrecord:held_back
-            unless on (prefix, agent, kind) ALERTS{alertname="TrackrecordPage", alertstate="firing"}
-          )
-        for: 3m
+        expr: trackrecord:page_open{kind!="fleet_incident"} unless on (prefix, page_id) trackrecord:page_held
+        for: 2m
         labels:
           scope: agent
         annotations:
-          summary: "{{ $labels.agent }} has a {{ $labels.kind }} page."
+          summary: *page_summary
+          version: >-
+            {{ $q := printf "trackrecord_page_info{prefix=%q,page_id=%q}" $labels.prefix $labels.page_id }}
+            {{- with printf "%s or last_over_time(%s[1d])" $q $q | query }}
+            {{- . | first | label "version" }}{{ end }}
+          domain: >-
+            {{ $q := printf "trackrecord_page_info{prefix=%q,page_id=%q}" $labels.prefix $labels.page_id }}
+            {{- with printf "%s or last_over_time(%s[1d])" $q $q | query }}
+            {{- . | first | label "domain" }}{{ end }}
+          value: >-
+            {{ $q := printf "trackrecord_page_value{prefix=%q,page_id=%q}" $labels.prefix $labels.page_id }}
+            {{- with printf "%s or last_over_time(%s[1d])" $q $q | query }}
+            {{- . | first | value }}{{ end }}
+          expected: >-
+            {{ $q := printf "trackrecord_page_expected{prefix=%q,page_id=%q}" $labels.prefix $labels.page_id }}
+            {{- with printf "%s or last_over_time(%s[1d])" $q $q | query }}
+            {{- . | first | value }}{{ end }}
+          link: &agent_link >-
+            {{ with printf "trackrecord:link{prefix=%q}" $labels.prefix | query }}
+            {{- . | first | label "url" }}/#agent={{ urlquery $labels.agent }}{{ end }}
           runbook: docs/runbook.md#trackrecordpage
 
-  - name: trackrecord-processor
-    rules:
+      # Alertmanager shows these, and its route sends them to nobody.
+      - alert: TrackrecordHeldPage
+        expr: trackrecord:page_held
+        labels:
+          severity: none
+        annotations:
+          summary: "{{ $labels.agent }} has a {{ $labels.kind }} page that began under a fleet incident."
+          runbook: docs/runbook.md#trackrecordheldpage
+
+      - alert: TrackrecordNotRecovered
+        expr: |
+          count by (prefix) (count by (prefix, agent) (trackrecord:page_held))
+          unless on (prefix) trackrecord:page_open{kind="fleet_incident"}
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The fleet incident is over, but {{ $value }} of its agents still have a page."
+          link: *fleet_link
+          runbook: docs/runbook.md#trackrecordnotrecovered
+
+      # One for each agent, so that one which is silent for good hides no other. The route groups them.
+      - alert: TrackrecordUnseen
+        expr: max by (prefix, agent, status) (max_over_time(trackrecord_unseen[5m]))
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.agent }} is {{ $labels.status }}, so a fall in it would not be paged."
+          link: *agent_link
+          runbook: docs/runbook.md#trackrecordunseen
+
       - alert: TrackrecordDown
         expr: |
-          max by (prefix) (max_over_time(trackrecord_ready[14d])) == 1
+          max by (prefix) (trackrecord:partitions or trackrecord_ready)
           unless max by (prefix) (trackrecord_ready) == 1
-          or absent(max_over_time(trackrecord_ready[14d]) == 1)
+          or absent(trackrecord:partitions or trackrecord_ready)
         for: 3m
         labels:
           severity: critical
@@ -54,31 +144,49 @@ groups:
           summary: No worker is ready, so no agent is being watched.
           runbook: docs/runbook.md#trackrecorddown
 
+      - alert: TrackrecordPartlyDown
+        expr: trackrecord:partitions_missing > 0 and on (prefix) trackrecord_ready == 1
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No scraped worker reports {{ $value }} of the partitions, so their agents cannot page."
+          runbook: docs/runbook.md#trackrecordpartlydown
+
       - alert: TrackrecordBehind
-        expr: max by (prefix) (trackrecord_catching_up) == 1
+        expr: max by (prefix) (max_over_time(trackrecord_catching_up[1m])) == 1
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: A worker has been catching up for 15 minutes, and its new pages are held back.
+          summary: A worker has been catching up for a quarter of an hour, and its new pages are held back.
           runbook: docs/runbook.md#trackrecordbehind
 
+      - record: trackrecord:dead_letter_ratio
+        expr: |
+          sum by (prefix) (increase(trackrecord_dead_letters_total[15m]))
+          / (sum by (prefix) (increase(trackrecord_intake_entries_total[15m])) > 0)
+
+      # `for` outlasts one burst. It ends only at half the limit, so that a share near 1% does not flap.
       - alert: TrackrecordRefusing
         expr: |
-          sum by (prefix) (increase(trackrecord_events_total{result="rejected"}[15m]))
-          > 0.01 * sum by (prefix) (increase(trackrecord_events_total[15m]))
+          trackrecord:dead_letter_ratio > 0.01
+          or trackrecord:dead_letter_ratio > 0.005
+          and on (prefix) ALERTS{alertname="TrackrecordRefusing", alertstate="firing"}
         for: 20m
         labels:
           severity: warning
         annotations:
-          summary: Over 1% of the events are refused, and count in no rate.
+          summary: "{{ $value | humanizePercentage }} of the events become dead letters."
           runbook: docs/runbook.md#trackrecordrefusing
 
-      - alert: TrackrecordUnseen
-        expr: count by (prefix, status) (trackrecord_unseen)
-        for: 15m
+      - alert: TrackrecordServeDown
+        expr: |
+          max by (prefix) (max_over_time(trackrecord_serve_kafka_up[1d]))
+          unless max by (prefix) (trackrecord_serve_kafka_up) == 1
+        for: 5m
         labels:
           severity: warning
         annotations:
-          summary: "{{ $value }} agents are {{ $labels.status }}, so a fall in them would not be paged."
-          runbook: docs/runbook.md#trackrecordunseen
+          summary: No server reaches Kafka, so events sent over HTTP are not taken.
+          runbook: docs/runbook.md#trackrecordservedown

@@ -1,0 +1,28 @@
+# Routes the alerts of deploy/prometheus/rules.yml.
+route:
+  receiver: pager
+  group_by: [alertname, prefix, agent]
+  # The rules have waited already.
+  group_wait: 10s
+  group_interval: 1m
+  repeat_interval: 12h
+  routes:
+    # Single pages under a fleet incident.
+    - matchers: ['alertname="TrackrecordHeldPage"']
+      receiver: nobody
+      group_by: [alertname, prefix]
+    # Agents fall silent one by one when their producer stops.
+    - matchers: ['alertname="TrackrecordUnseen"']
+      group_by: [alertname, prefix]
+      group_wait: 5m
+      group_interval: 1h
+
+inhibit_rules:
+  - source_matchers: ['alertname="TrackrecordDown"']
+    target_matchers: ['alertname=~"Trackrecord(Behind|Unseen|ServeDown)"']
+    equal: [prefix]
+
+receivers:
+  - name: nobody
+  # Keep this one last: start.sh appends its webhook.
+  - name: pager
