@@ -46,9 +46,10 @@ bench-gate: .venv/installed
 bench-patterns: .venv/installed
 	$(BIN)/python -m benchmarks.patterns
 
-# Rewrites the JSON Schemas and the reference pages from the models.
+# Rewrites the JSON Schemas and the reference pages from the models, and Grafana's JSON.
 docs: .venv/installed
 	$(BIN)/python docs/generate.py
+	$(BIN)/python -m deploy.grafana.generate
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "trackrecord needs Python 3.11 or newer: make PYTHON=python3.11 ...")'

@@ -1,5 +1,27 @@
-# One broker and one worker, for trying things out. Neither asks for a password, so both stay on loopback.
-name: trackrecord
+# All of trackrecord on one machine: docs/deployment.md. Reading needs no password, so ports stay on loopback.
+
+x-trackrecord: &trackrecord
+  build:
+    context: .
+    dockerfile: deploy/Dockerfile
+  # A worker exits when it cannot go on safely, and a restart heals it.
+  restart: unless-stopped
+  depends_on:
+    kafka:
+      condition: service_healthy
+  environment: &settings
+    TRACKRECORD_BROKER: kafka:19092
+    TRACKRECORD_HOST: 0.0.0.0
+    TRACKRECORD_CONFIG: /etc/trackrecord/trackrecord.toml
+    TRACKRECORD_SERVE__URL: ${TRACKRECORD_SERVE__URL:-http://127.0.0.1:8067}
+  volumes:
+    - ./deploy/trackrecord.toml:/etc/trackrecord/trackrecord.toml:ro
+
+x-checks: &checks
+  interval: 10s
+  timeout: 5s
+  retries: 3
+  start_period: 30s
 
 services:
   kafka:
@@ -32,29 +54,105 @@ services:
       start_period: 30s
 
   worker:
-    build:
-      context: .
-      dockerfile: deploy/Dockerfile
-    command: worker --broker kafka:19092 --host 0.0.0.0 --port 8066
-    # A worker exits when it cannot go on safely, and a restart heals it.
-    restart: unless-stopped
+    <<: *trackrecord
+    command: worker
+    deploy:
+      replicas: 2
     # Time for the last checkpoint.
     stop_grace_period: 30s
-    depends_on:
-      kafka:
-        condition: service_healthy
-    ports:
-      - "127.0.0.1:8066:8066"
     healthcheck:
+      <<: *checks
       test:
         - CMD
         - python
         - -c
         - from urllib.request import urlopen; urlopen("http://127.0.0.1:8066/healthz", timeout=4)
-      interval: 10s
-      timeout: 5s
-      retries: 3
-      start_period: 30s
+
+  serve:
+    <<: *trackrecord
+    command: serve
+    environment:
+      <<: *settings
+      # In a container it listens beyond loopback, so without a token it refuses every write.
+      TRACKRECORD_SERVE__TOKEN: ${TRACKRECORD_SERVE__TOKEN:-}
+    ports:
+      - "127.0.0.1:8067:8067"
+    healthcheck:
+      <<: *checks
+      test:
+        - CMD
+        - python
+        - -c
+        - from urllib.request import urlopen; urlopen("http://127.0.0.1:8067/healthz", timeout=4)
+
+  demo:
+    <<: *trackrecord
+    command: demo --broker kafka:19092
+    profiles: [demo]
+    restart: "no"
+    # As process 1 it would not hear SIGTERM.
+    init: true
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    restart: unless-stopped
+    command:
+      - --config.file=/etc/prometheus/prometheus.yml
+      - --storage.tsdb.path=/prometheus
+      - --storage.tsdb.retention.time=30d
+      - --web.external-url=http://127.0.0.1:9090
+      # Below the rules' waits, so that a firing page is still firing after a restart.
+      - --rules.alert.for-grace-period=1m
+    ports:
+      - "127.0.0.1:9090:9090"
+    volumes:
+      - ./deploy/prometheus:/etc/prometheus:ro
+      - prometheus-data:/prometheus
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+
+  alertmanager:
+    image: prom/alertmanager:v0.28.1
+    restart: unless-stopped
+    entrypoint: [/bin/sh, /etc/alertmanager/start.sh, /bin/alertmanager]
+    command:
+      - --storage.path=/alertmanager
+      - --cluster.listen-address=
+      - --web.external-url=http://127.0.0.1:9093
+    environment:
+      PAGER_WEBHOOK_URL: ${PAGER_WEBHOOK_URL:-}
+    ports:
+      - "127.0.0.1:9093:9093"
+    volumes:
+      - ./deploy/alertmanager:/etc/alertmanager:ro
+      - alertmanager-data:/alertmanager
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:9093/-/ready"]
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    restart: unless-stopped
+    environment:
+      PROMETHEUS_URL: http://prometheus:9090
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_ANONYMOUS_ORG_ROLE: Viewer
+      GF_SECURITY_ADMIN_PASSWORD: ${GRAFANA_ADMIN_PASSWORD:-admin}
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/dashboards/fleet.json
+    ports:
+      - "127.0.0.1:3000:3000"
+    volumes:
+      - ./deploy/grafana/provisioning:/etc/grafana/provisioning:ro
+      - ./deploy/grafana/dashboards:/etc/grafana/dashboards:ro
+      - grafana-data:/var/lib/grafana
+    healthcheck:
+      <<: *checks
+      test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:3000/api/health"]
 
 volumes:
   kafka-data:
+  prometheus-data:
+  alertmanager-data:
+  grafana-data:

@@ -14,6 +14,6 @@ RUN --mount=type=bind,from=wheels,source=/wheels,target=/wheels \
 USER 10001
 WORKDIR /home/trackrecord
 ENV PYTHONUNBUFFERED=1
-EXPOSE 8066
+EXPOSE 8066 8067
 ENTRYPOINT ["trackrecord"]
 CMD ["--help"]

@@ -1,0 +1,1 @@
+"""Writes Grafana's dashboards and alert rules: `make docs`."""
