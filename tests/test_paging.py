@@ -16,6 +16,7 @@ from trackrecord.inputs import simulated
 
 URL = "https://agents.example.com/record"
 ODD = '<script>"a"/b\\c\nd & {{e}}</script>'
+JSON = {"Content-Type": "application/json"}
 MEMBERS = [f"member-{number}" for number in range(12)]
 
 
@@ -34,7 +35,10 @@ def system(real_data, broker, tmp_path_factory):
         workers = [deployment.start_worker(), deployment.start_worker()]
         # Not before they are ready: at this speed a slow start would be an outage.
         eventually(lambda: all(worker.metric("agents") for worker in workers))
-        monitoring.start(workers, [])
+        server = deployment.start_server().ready()
+        monitoring.start(workers, [server])
+        assert server.post("/v1/events", {"agent": "http", "success": True}, JSON)[0] < 300
+        promtool("check", "metrics", stdin=server.get("/metrics")[1])
         yield deployment, workers, monitoring
 
 

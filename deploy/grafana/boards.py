@@ -145,6 +145,9 @@ def processor() -> Json:
         graph("Traces waiting", "short", {"traces": f"sum({_all('waiting_traces')})"}),
         graph("Last recovery", "s", {"{{instance}}": _all("restore_seconds")}),
         graph("Checkpoints", "ops", {"{{instance}}": _rate("checkpoints_total", "instance")}),
+        graph("HTTP requests", "reqps", {"{{status}}": _rate("ingest_requests_total", "status")}),
+        graph("Events over HTTP", "ops", {"{{result}}": _rate("ingest_items_total", "result")}),
+        graph("Delay of the web page", "s", {"{{instance}}": _all("serve_behind_seconds")}),
         graph("Memory", "bytes", process("process_resident_memory_bytes"), 12),
         graph("CPU", "percentunit", process("rate(process_cpu_seconds_total[$__rate_interval])"), 12),
     ]
