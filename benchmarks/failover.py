@@ -28,7 +28,8 @@ from deploy.local.processes import end
 from trackrecord.inputs import simulated
 from trackrecord.inputs.checking import check
 from trackrecord.inputs.simulated_agents import FLEET
-from trackrecord.processors.partition import Partition, Shared
+from trackrecord.processors.partition import Partition
+from trackrecord.processors.partition_records import Shared
 from trackrecord.schemas.entries import Entry, partition_of
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics

@@ -2,7 +2,9 @@
 
 import argparse
 import asyncio
+import contextlib
 import itertools
+import os
 from collections.abc import Callable, Iterable
 
 from trackrecord.cli.failures import UsageError
@@ -21,7 +23,13 @@ from trackrecord.processors.views.questions import no_such_agent
 from trackrecord.schemas.entries import Entry
 from trackrecord.schemas.outputs import DeadLetter, Output
 from trackrecord.schemas.settings import Settings
-from trackrecord.streams.replay import file_entries, replay
+from trackrecord.streams import replay_jobs
+from trackrecord.streams.garbage import collect_rarely
+from trackrecord.streams.replay import Replay, file_entries
+
+MOST_JOBS = 3
+"""By default. Reading keeps no more of them busy, and each takes some 50 MB before any agent."""
+_BYTES_FOR_JOBS = 4_000_000
 
 
 def add_baselines(parser: argparse.ArgumentParser) -> None:
@@ -52,9 +60,17 @@ def why_no_agents(files: EventFiles, fleet: Fleet) -> str | None:
     return f"{spans[0]}{', …' if spans[1:] else ''}: {NO_RUNS}" if spans and not fleet.agents() else None
 
 
+def _job_count(args: argparse.Namespace, files: EventFiles, settings: Settings) -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    usual = min(cores, MOST_JOBS) if files.size() >= _BYTES_FOR_JOBS else 1
+    return 1 if files.in_order else min(getattr(args, "jobs", None) or usual, settings.partitions)
+
+
 def replayed(
     args: argparse.Namespace, settings: Settings, on_output: Callable[[Output], None] = lambda output: None
 ) -> Fleet:
+    """`on_output` gets the pages and dead letters at least, and with `--events` everything."""
+    collect_rarely()
     complaints = Complaints()
 
     def take(output: Output) -> None:
@@ -63,12 +79,22 @@ def replayed(
             complaints.say(str(output.origin), output.processor or output.field, output.reason)
         on_output(output)
 
-    with Progress() as progress:
+    with Progress() as progress, contextlib.ExitStack() as stack:
         files = open_files(args, settings, complaints, progress)
+        jobs = None
+        if (count := _job_count(args, files, settings)) > 1:
+            every_output = bool(getattr(args, "events", None))
+            jobs = stack.enter_context(replay_jobs.started(count, settings, every_output=every_output))
         entries: Iterable[Entry] = file_entries(files)
         if args.baselines:
             entries = _after_baselines(args.baselines, entries)
-        fleet = replay(entries, settings, files.now, take)
+        run = Replay(settings, take)
+        if files.in_order:
+            for entry in entries:
+                run.take(entry)
+        else:
+            run.take_all(entries, jobs)
+        fleet = run.finish(files.now)
     sum_up(files)
     if why := why_no_agents(files, fleet):
         raise UnusableInputError(why)

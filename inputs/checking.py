@@ -33,6 +33,7 @@ TEXT_CHARACTERS = 2_000
 EXCERPT_BYTES = 16_000
 KEPT_NAMES_BYTES = 1_024
 """Of an outcome's domains, and of its tags. An agent's state holds thousands of copies of each."""
+_REMEMBERED_CHARACTERS = 200
 _ERROR_END = 1_000
 _ERROR_WINDOW = 8_000
 NO_TIME = -1.0
@@ -144,7 +145,15 @@ def _first_fault(error: ValidationError, agent: object) -> BadRecordError:
 
 
 def _text(text: str | None) -> str:
-    return mask(text, TEXT_CHARACTERS) if text else ""
+    if not text:
+        return ""
+    return _short_text(text) if len(text) <= _REMEMBERED_CHARACTERS else mask(text, TEXT_CHARACTERS)
+
+
+@lru_cache(maxsize=4_096)
+def _short_text(text: str) -> str:
+    """The same paths, commands and errors come again and again."""
+    return mask(text, TEXT_CHARACTERS)
 
 
 def _error(text: str | None) -> str:
@@ -172,6 +181,10 @@ def _names(names: list[str] | None) -> tuple[str, ...]:
 
 
 def _kept_names(names: list[str] | None) -> tuple[str, ...]:
+    if not names:
+        return ()
+    if len(names) == 1 and names[0]:
+        return (names[0],)
     kept, size = _names(names), 0
     for place, name in enumerate(kept):
         if (size := size + len(name.encode())) > KEPT_NAMES_BYTES:
@@ -224,7 +237,7 @@ def _detail(event: TaskOutcome) -> Detail:
 
 
 def _call(event: ToolCall, time: float, event_id: bytes) -> Call:
-    args, arguments, hidden = digests_of(event.args)
+    args, arguments, hidden = (b"", {}, False) if event.args is None else digests_of(event.args)
     return Call(
         agent=event.agent,
         time=time,

@@ -10,6 +10,7 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from hashlib import blake2b
+from pathlib import Path
 
 from trackrecord.inputs.checking import NO_TIME
 from trackrecord.inputs.lines import STANDARD_INPUT, InFolder, NotEventsError, expand
@@ -20,6 +21,7 @@ from trackrecord.inputs.saved.formats import Context, SavedFile
 from trackrecord.inputs.saved.labels import Labels
 from trackrecord.inputs.saved.names import Names
 from trackrecord.inputs.saved.survey import FileFacts, Options, Survey
+from trackrecord.inputs.sorted_files import are_in_order
 from trackrecord.schemas.entries import DIGEST_BYTES, Outcome, Refusal, Verdict
 
 NEWEST_FIRST = "newest first"
@@ -45,6 +47,7 @@ class EventFiles:
     passes_over: bool = False
     """Also a named file that holds no events, as it does one in a folder."""
 
+    is_read: bool = False
     read: int = 0
     refused: int = 0
     survey: Survey = field(default_factory=Survey)
@@ -74,13 +77,19 @@ class EventFiles:
         """Of all records read so far. Unless `in_order`, that is all of them before the first row comes."""
         return self._digest.digest()
 
+    def size(self) -> int:
+        """In bytes, as far as that is known beforehand."""
+        return sum(Path(path).stat().st_size for path in self._files if path != STANDARD_INPUT)
+
     def unused_renames(self) -> list[str]:
         return [theirs for theirs, _ in self.options.renamed if theirs not in self._context.names.used]
 
-    def rows(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
-        """`payload` picks what is kept of each record."""
+    def rows(self, payload: Callable[[Checked], bytes], *, early: bool = False) -> Iterator[Row]:
+        """`payload` picks what is kept of each record. With `early`, rows may come before all are read."""
         if self.in_order:
             return self._as_they_come(payload)
+        if early and not self.options.renamed and are_in_order(self._files, self.max_record_bytes):
+            return self._timed(payload)
         return ties_reversed(in_time_order(self._timed(payload)), self._newest_first)
 
     def _as_they_come(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
@@ -126,6 +135,7 @@ class EventFiles:
             elif leading is not None:
                 for row in leading:
                     timeless_files.add(row)
+        self.is_read = True
         yield from _at(self.now, timeless_files, timeless=True)
 
     def _checked(self, file: int) -> Iterator[Checked]:

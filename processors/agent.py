@@ -5,7 +5,7 @@ An exception in one processor stops no other. It is noted, and the partition mak
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
@@ -87,7 +87,7 @@ class Agent:
             else kind()
             for kind in kinds
         ]
-        self._by_kind = {type(processor): processor for processor in self._processors}
+        self._by_kind: dict[type, Any] = {type(processor): processor for processor in self._processors}
         self._listeners = _listeners(tuple(kinds))
         self.publish = Publisher(self)
         self.now = 0.0
@@ -98,7 +98,8 @@ class Agent:
         """Whether the event being folded is history."""
 
     def __getitem__(self, kind: type[P]) -> P:
-        return cast(P, self._by_kind[kind])
+        processor: P = self._by_kind[kind]
+        return processor
 
     def snapshot(self) -> bytes:
         encode = msgspec.msgpack.encode
@@ -116,11 +117,23 @@ class Agent:
         for place, method in self._listeners[hook]:
             try:
                 method(processors[place], self, *arguments)
-            except MemoryError:
-                # It depends on the machine, not on the entries: going on would make this fold differ.
-                raise
             except Exception as error:
-                self.effects.failures.append((processors[place].name, error))
+                self._failed(place, error)
+
+    def show(self, hook: str, event: object) -> None:
+        """`tell` for the hooks of every event: unpacking arguments takes longer than many of them do."""
+        processors = self._processors
+        for place, method in self._listeners[hook]:
+            try:
+                method(processors[place], self, event)
+            except Exception as error:
+                self._failed(place, error)
+
+    def _failed(self, place: int, error: Exception) -> None:
+        if isinstance(error, MemoryError):
+            # It depends on the machine, not on the entries: going on would make this fold differ.
+            raise error
+        self.effects.failures.append((self._processors[place].name, error))
 
     def wake(self, at: float) -> None:
         """Asks for `on_time` once the clock reaches `at`. Whoever still waits then asks again."""

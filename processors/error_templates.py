@@ -1,6 +1,7 @@
 """An error's template: its first line without the ids, paths and numbers that differ from run to run."""
 
 import re
+from functools import lru_cache
 
 MAX_LENGTH = 160
 
@@ -10,6 +11,7 @@ _VARYING = re.compile(
 )
 
 
+@lru_cache(maxsize=1_024)
 def template(error: str) -> str:
     lines = error.strip().splitlines() or [""]
     # A Python traceback names its error last.

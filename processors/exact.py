@@ -14,4 +14,4 @@ def as_written(value: float) -> Fraction:
 
 def exceeds(value: float, limit: float) -> bool:
     """For figures that come from long sums: more than rounding could explain."""
-    return value - limit > 1e-12 * max(abs(value), abs(limit))
+    return value > limit and value - limit > 1e-12 * (value if value > -limit else -limit)

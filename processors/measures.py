@@ -9,6 +9,7 @@ from trackrecord.schemas.baseline_file import MeasureName
 from trackrecord.schemas.rules import PageRules
 
 _BINS_PER_DOUBLING = 6
+_LOWEST_VALUE = 2**-30
 _LOWEST_BIN = -30 * _BINS_PER_DOUBLING
 
 
@@ -24,7 +25,7 @@ def amount(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Measure:
     name: MeasureName
     """The outcome's field."""
@@ -38,7 +39,7 @@ class Measure:
         """Amounts go into bins 12% wide; success and quality into bins of 1."""
         if not self.higher_is_worse:
             return int(value)
-        return max(_LOWEST_BIN, floor(log2(value) * _BINS_PER_DOUBLING)) if value else _LOWEST_BIN
+        return floor(log2(value) * _BINS_PER_DOUBLING) if value > _LOWEST_VALUE else _LOWEST_BIN
 
     def worst_in(self, number: int) -> float:
         """The edge of a bin on its worse side."""

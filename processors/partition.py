@@ -5,14 +5,15 @@ process and at any batch size. An entry at or below its source's high-water mark
 """
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any
 
 import msgspec
-from msgspec import Struct
 from pydantic import ValidationError
 
 from trackrecord.processors.agent import Agent, Effects
 from trackrecord.processors.dead_letters import dead_letter
+from trackrecord.processors.interleaving import Interleaving
+from trackrecord.processors.partition_records import Folded, Receipt, Shared
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS, LANE_PROCESSORS
 from trackrecord.processors.spans.assembler import Assembler
@@ -20,7 +21,6 @@ from trackrecord.schemas.entries import (
     FLEET_KEY,
     Call,
     Entry,
-    Handed,
     NewRules,
     Order,
     Outcome,
@@ -33,55 +33,13 @@ from trackrecord.schemas.entries import (
     digest,
     is_agent,
 )
-from trackrecord.schemas.outputs import FLEET, Output
+from trackrecord.schemas.outputs import FLEET
 from trackrecord.schemas.rules import AgentRules, Rules, explain
 
 MAX_SOURCES = 20_000
 MAX_FORGOTTEN = 10_000
 _AgentEvent = Outcome | Call | Verdict | Order
-
-
-class Counts(Struct, omit_defaults=True):
-    accepted: int = 0
-    duplicates: int = 0
-    rejected: int = 0
-    spans: int = 0
-    """They are no events themselves: the runs and calls that they make are."""
-    over_limit: int = 0
-    """Of the rejected: events of agents beyond `max_agents`."""
-    lost: int = 0
-    """Ledger records whose loss an operator accepted."""
-    processor_errors: dict[str, int] = {}
-
-
-class Shared(Struct, omit_defaults=True):
-    """The partition's state apart from its agents'."""
-
-    marks: dict[str, tuple[int, int]] = {}
-    counts: Counts = msgspec.field(default_factory=Counts)
-    rules: str = ""
-    clock: float = 0
-    forgotten: dict[bytes, int] = {}
-    """The highest count behind each forgotten agent's ids, by a digest of its name."""
-    floor: int = 0
-    """The same for all those that no longer fit there."""
-
-
-class Receipt(NamedTuple):
-    """What became of a command."""
-
-    id: bytes
-    done: bool
-    message: str
-
-
-class Folded(NamedTuple):
-    outputs: list[Output]
-    handed: list[Handed]
-    """For other folds: agents' summaries for the fleet, and the events that spans made for their agents."""
-    receipts: list[Receipt]
-    changed: dict[str, None]
-    """The keys whose state changed or went, in a fixed order."""
+_OF_ONE_AGENT = (Outcome, Call, Verdict)
 
 
 def _read_rules(json: str) -> Rules:
@@ -125,19 +83,28 @@ class Partition:
         return name, self.rules.for_agent(name)
 
     def fold(self, entries: Iterable[Entry]) -> Folded:
-        marks = self.shared.marks
-        for entry in entries:
+        marks, agents, order = self.shared.marks, self.agents, Interleaving(self._effects)
+        waiting = order.waiting
+        for place, entry in enumerate(entries):
             if entry.source:
                 # Taken out and put back, so that the first is the one that has been unheard the longest.
-                place, mark = (entry.offset, entry.index), marks.pop(entry.source, None)
-                if mark is not None and place <= mark:
+                at, mark = (entry.offset, entry.index), marks.pop(entry.source, None)
+                if mark is not None and at <= mark:
                     marks[entry.source] = mark
                     continue
-                marks[entry.source] = place
+                marks[entry.source] = at
                 if mark is None and len(marks) > MAX_SOURCES:
                     del marks[next(iter(marks))]
+            body = entry.body
+            if isinstance(body, _OF_ONE_AGENT) and body.agent in agents:
+                waiting.setdefault(body.agent, []).append((place, entry))
+                continue
+            if waiting:
+                order.flush(self._known_event)
             self._take(entry)
-        return self._collect()
+            order.caused_by(place)
+        order.flush(self._known_event)
+        return self._collect(order)
 
     def end_traces(self) -> Folded:
         """The end of a replay: no more spans will come."""
@@ -156,16 +123,17 @@ class Partition:
             self._done(agent, entry)
         return self._collect()
 
-    def _collect(self) -> Folded:
-        effects = self._effects
-        folded = Folded(effects.outputs, effects.handed, self._receipts, self._changed)
+    def _collect(self, order: Interleaving | None = None) -> Folded:
+        effects, causes = self._effects, (order.output_causes, order.handed_causes) if order else ([], [])
+        folded = Folded(effects.outputs, effects.handed, self._receipts, self._changed, *causes)
         effects.outputs, effects.handed, self._receipts, self._changed = [], [], [], {}
         return folded
 
     def _take(self, entry: Entry) -> None:
         body = entry.body
-        if isinstance(body, _AGENT_EVENTS):
-            self._event(body, entry)
+        if isinstance(body, _AgentEvent):
+            if (agent := self.agents.get(body.agent) or self._admit(body, entry)) is not None:
+                self._event(agent, body, entry)
         elif isinstance(body, Span):
             self._span(body, entry)
         elif isinstance(body, Tick):
@@ -227,10 +195,11 @@ class Partition:
             lane.tell("on_span", span)
         self._done(lane, entry)
 
-    def _event(self, event: _AgentEvent, entry: Entry) -> None:
-        agent = self.agents.get(event.agent) or self._admit(event, entry)
-        if agent is None:
-            return
+    def _known_event(self, entry: Entry) -> None:
+        event: Any = entry.body
+        self._event(self.agents[event.agent], event, entry)
+
+    def _event(self, agent: Agent, event: _AgentEvent, entry: Entry) -> None:
         counts = self.shared.counts
         if agent.standing.repeats.is_repeat(event, agent.rules.horizons.ids):
             counts.duplicates += 1
@@ -294,12 +263,12 @@ class Partition:
             standing.retired = False
             agent.tell("on_return")
         if isinstance(event, Call):
-            agent.tell("on_call", event)
+            agent.show("on_call", event)
             return
         agent.run_number = standing.outcomes = standing.outcomes + 1
         if not agent.history:
-            agent.tell("on_recent", event)
-        agent.tell("on_outcome", event)
+            agent.show("on_recent", event)
+        agent.show("on_outcome", event)
 
     def _order(self, agent: Agent, order: Order, entry: Entry) -> None:
         agent.now = max(order.time, agent.standing.newest or 0)
@@ -329,6 +298,3 @@ class Partition:
         shared.forgotten[digest(agent.key)] = agent.standing.published.highest_count()
         if len(shared.forgotten) > MAX_FORGOTTEN:
             shared.floor = max(shared.floor, shared.forgotten.pop(next(iter(shared.forgotten))))
-
-
-_AGENT_EVENTS = (Outcome, Call, Verdict, Order)

@@ -5,6 +5,7 @@ share one entry for their domains; beyond 150, one entry takes all the rest.
 """
 
 from collections.abc import Iterable
+from operator import attrgetter
 
 from msgspec import Struct
 
@@ -14,6 +15,7 @@ from trackrecord.schemas.entries import Outcome, Work
 OTHER = "(other)"
 MAX_KINDS = 100
 MAX_WITH_POOLS = 150
+_count = attrgetter("n")
 
 
 class Values(Struct, array_like=True, gc=False):
@@ -103,4 +105,4 @@ def together(values: Iterable[Values]) -> Values:
 
 
 def size(profile: Profile, measure: Measure) -> int:
-    return sum(values.n for values in profile.get(measure.name, {}).values())
+    return sum(map(_count, profile.get(measure.name, {}).values()))

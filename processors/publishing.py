@@ -21,8 +21,12 @@ TOMBSTONE_AFTER = 86_400
 MAX_RETIRED = 200
 
 
+def _hashed(text: str) -> str:
+    return blake2b(text.encode(), digest_size=12).hexdigest()
+
+
 def derived_id(*parts: object) -> str:
-    return blake2b("\0".join(map(str, parts)).encode(), digest_size=12).hexdigest()
+    return _hashed("\0".join(map(str, parts)))
 
 
 def rounded(value: float) -> float:
@@ -67,10 +71,10 @@ class Publisher:
         agent, state = self._agent, self._state
         series = f"{kind}/{metric}"
         serial = state.serials[series] = state.serials.get(series, state.floor) + 1
-        alert_id = derived_id(agent.key, series, serial)
+        alert_id = _hashed(f"{agent.key}\0{series}\0{serial}")
         details.setdefault("severity", "info")
         alert = Alert(
-            id=derived_id(alert_id, 1),
+            id=_hashed(f"{alert_id}\x001"),
             revision=1,
             time=format_time(time),
             agent=agent.name,
@@ -115,7 +119,7 @@ class Publisher:
         return [Alert.model_validate_json(text) for text in self._state.firing.values()]
 
     def pattern_id(self, kind: PatternKind, subject: str) -> str:
-        return derived_id(self._agent.key, kind, subject)
+        return _hashed(f"{self._agent.key}\0{kind}\0{subject}")
 
     def live(self, kind: PatternKind, subject: str) -> dict[str, Any] | None:
         """A pattern as it was last published, unless it has retired."""
@@ -156,7 +160,7 @@ class Publisher:
     def _last_update(self, pattern_id: str) -> PatternUpdate:
         known = self._state.patterns[pattern_id]
         return PatternUpdate(
-            id=derived_id(pattern_id, known.revision),
+            id=_hashed(f"{pattern_id}\0{known.revision}"),
             revision=known.revision,
             time=format_time(known.time),
             agent=self._agent.name,
@@ -193,10 +197,10 @@ class Publisher:
 
     def bury_retired_patterns(self, *, at_once: bool = False) -> None:
         agent, state = self._agent, self._state
-        for pattern_id, known in list(state.patterns.items()):
-            if known.retired_at is None:
-                continue
-            if at_once or agent.now >= known.retired_at + TOMBSTONE_AFTER:
+        for pattern_id, at in [
+            (key, p.retired_at) for key, p in state.patterns.items() if p.retired_at is not None
+        ]:
+            if at_once or agent.now >= at + TOMBSTONE_AFTER:
                 self._bury(pattern_id)
             else:
-                agent.wake(known.retired_at + TOMBSTONE_AFTER)
+                agent.wake(at + TOMBSTONE_AFTER)

@@ -101,7 +101,7 @@ class Runs(Processor):
             self.waiting -= 1
             if not run.history:
                 agent.run_number = self._end() - self.waiting - 1
-                agent.tell("on_settled", run.outcome)
+                agent.show("on_settled", run.outcome)
                 if self.overruled:
                     self.overruled_share *= 1 - 1 / _OVERRULED_MEMORY
                     if self.overruled_share < 0.5 / _OVERRULED_MEMORY:

@@ -5,6 +5,7 @@ Every signal is counted; at most one of each kind and metric is published in a q
 """
 
 from math import dist, fsum, inf, sqrt
+from operator import attrgetter
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -18,6 +19,8 @@ from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import format_version
 
 Kind = Literal["anomaly", "moving_average"]
+_MEASURES = (DURATION, TOKENS, COST, QUALITY)
+_values = attrgetter(*(measure.name for measure in _MEASURES))
 
 
 class Seen(Struct, array_like=True, gc=False):
@@ -30,10 +33,8 @@ def among(count: int) -> str:
     return f" (one of {count} since the last report)" if count > 1 else ""
 
 
-def _is_anomaly(value: float, earlier: list[float], mean: float, deviation: float, z: float) -> bool:
-    margin = abs(value - mean) - z * deviation
-    if abs(margin) > CLOSE * (value + mean):
-        return margin > 0
+def _is_anomaly(value: float, earlier: list[float], z: float) -> bool:
+    """Exactly, for a value too close to the limit for floats to tell."""
     if earlier.count(earlier[0]) == len(earlier):
         return value != earlier[0]
     exact = [as_written(x) for x in earlier]
@@ -42,10 +43,7 @@ def _is_anomaly(value: float, earlier: list[float], mean: float, deviation: floa
     return (as_written(value) - centre) ** 2 > as_written(z) ** 2 * variance
 
 
-def _is_above(value: float, earlier: list[float], mean: float, ratio: float) -> bool:
-    margin = value - ratio * mean
-    if abs(margin) > CLOSE * value or not value:
-        return margin > 0
+def _is_above(value: float, earlier: list[float], ratio: float) -> bool:
     return as_written(value) * len(earlier) > as_written(ratio) * sum(map(as_written, earlier))
 
 
@@ -58,24 +56,28 @@ class Signals(Processor):
 
     def on_recent(self, agent: Agent, outcome: Outcome) -> None:
         rules = agent.rules.signals
-        for measure in (DURATION, TOKENS, COST, QUALITY):
-            value = getattr(outcome, measure.name)
+        size, z, span, ratio = rules.anomaly_size, rules.anomaly_z, rules.average_size, rules.average_ratio
+        least, kept = min(rules.anomaly_least, size), max(size, span)
+        for measure, value in zip(_MEASURES, _values(outcome), strict=True):
             if value is None:
                 continue
-            values = self.values.setdefault(measure.name, [])
-            earlier = values[-rules.anomaly_size :]
-            if (n := len(earlier)) >= min(rules.anomaly_least, rules.anomaly_size):
+            if (values := self.values.get(measure.name)) is None:
+                values = self.values[measure.name] = []
+            earlier = values if len(values) <= size else values[-size:]
+            if (n := len(earlier)) >= least:
                 mean = fsum(earlier) / n
-                deviation = dist(earlier, [mean] * n) / sqrt(n - 1)
-                if _is_anomaly(value, earlier, mean, deviation, rules.anomaly_z):
+                deviation = dist(earlier, (mean,) * n) / sqrt(n - 1)
+                margin, doubt = abs(value - mean) - z * deviation, CLOSE * (value + mean)
+                if margin > doubt or (margin >= -doubt and _is_anomaly(value, earlier, z)):
                     self._signal(agent, outcome, "anomaly", measure, n, mean, deviation)
-            if measure is not QUALITY and len(values) >= (n := rules.average_size):
-                earlier = values[-n:]
-                mean = fsum(earlier) / n
-                if _is_above(value, earlier, mean, rules.average_ratio):
-                    self._signal(agent, outcome, "moving_average", measure, n, mean, inf)
+            if measure is not QUALITY and value and len(values) >= span:
+                earlier = values[-span:]
+                mean = fsum(earlier) / span
+                margin, doubt = value - ratio * mean, CLOSE * value
+                if margin > doubt or (margin >= -doubt and _is_above(value, earlier, ratio)):
+                    self._signal(agent, outcome, "moving_average", measure, span, mean, inf)
             values.append(value)
-            del values[: -max(rules.anomaly_size, rules.average_size)]
+            del values[:-kept]
 
     def _signal(
         self, agent: Agent, outcome: Outcome, kind: Kind, measure: Measure, n: int, mean: float, spread: float

@@ -4,6 +4,7 @@
 threshold is steady. A change of state is a pattern update, never an alert.
 """
 
+from functools import lru_cache
 from typing import ClassVar, Literal
 
 from trackrecord.processors.agent import Agent
@@ -14,6 +15,11 @@ from trackrecord.processors.publishing import rounded
 from trackrecord.schemas.entries import Outcome
 
 State = Literal["hot", "cold", "steady", "unknown"]
+
+
+@lru_cache(maxsize=1_024)
+def _steady_gain(trend: float, pairs: int) -> int:
+    return int(as_written(trend) * pairs)
 
 
 class Streak(Processor):
@@ -47,9 +53,8 @@ class Streak(Processor):
             newer = len(verdicts) - older
             gain = verdicts.count(1, older) * older - verdicts.count(1, 0, older) * newer
             self.trend = gain / (older * newer)
-            limit = as_written(rules.trend)
             state = "steady"
-            if abs(gain) * limit.denominator > limit.numerator * older * newer:
+            if abs(gain) > _steady_gain(rules.trend, older * newer):
                 state = "hot" if gain > 0 else "cold"
         if state != self.state:
             self.state = state

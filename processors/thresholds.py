@@ -80,7 +80,8 @@ class Thresholds(Processor):
         value = _value(outcome, rule.measure)
         if value is None:
             return
-        gauge = self.gauges.setdefault(rule.key, Gauge())
+        if (gauge := self.gauges.get(rule.key)) is None:
+            gauge = self.gauges[rule.key] = Gauge()
         sign, limit = (1, rule.above) if rule.above is not None else (-1, rule.below or 0.0)
         if (example := outcome.run_id or outcome.task_id) and sign * value > sign * limit:
             gauge.examples = [example, *gauge.examples[:4]]

@@ -53,8 +53,9 @@ class Windows(Processor):
                 expired = int(agent.now // width) - BUCKETS
                 if number <= expired:
                     continue
-                window.buckets = {n: kept for n, kept in window.buckets.items() if n > expired}
                 bucket = window.buckets[number] = Tally()
+                while (oldest := min(window.buckets)) <= expired:
+                    del window.buckets[oldest]
             bucket.add(outcome)
         insort(self.latest, _latest(agent, outcome))
         del self.latest[: -agent.rules.last_outcomes]

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, NamedTuple
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
 
 FLEET = "*"
 """The `agent` of an alert about the whole fleet."""
@@ -65,7 +65,7 @@ class Alert(_Output):
     """What it was held against."""
     outcomes_seen: int
     """The agent's outcomes so far."""
-    examples: list[str] = []
+    examples: list[str] = Field(default_factory=list)
     """Run ids, or task ids where runs have none."""
     version: str | None = None
     """The version at fault, as `model,prompt,system`."""
@@ -81,7 +81,7 @@ class Alert(_Output):
     """About when the change began."""
     labels: dict[str, str] = {}
     """The agent's labels from the settings."""
-    agents: list[str] = []
+    agents: list[str] = Field(default_factory=list)
     """A fleet incident's agents, up to 100 of them."""
     cause: str | None = None
     """The model or error that a fleet incident's agents share."""

@@ -9,7 +9,9 @@ Conditions = dict[str, str | int]
 
 
 class Described(BaseModel):
-    model_config = ConfigDict(use_attribute_docstrings=True, json_schema_serialization_defaults_required=True)
+    model_config = ConfigDict(
+        use_attribute_docstrings=True, defer_build=True, json_schema_serialization_defaults_required=True
+    )
 
 
 class Trend(Described):

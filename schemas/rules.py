@@ -2,7 +2,7 @@
 
 import re
 from fnmatch import fnmatchcase
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, ValidationError, model_validator
@@ -23,6 +23,7 @@ _TAKEN_LABELS = ("agent", "prefix", "kind", "severity", "job", "instance")
 _AgentName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
+@lru_cache(maxsize=256)
 def last_count(window: str) -> int | None:
     """100 for `last_100`; None for a span of time."""
     match = _LAST.fullmatch(window)
@@ -125,7 +126,7 @@ class Threshold(Section):
     severity: Literal["warning", "critical"] = "warning"
     """The page's severity."""
 
-    @property
+    @cached_property
     def key(self) -> str:
         """A page outlasts a change of settings that leaves this as it is."""
         return f"{self.measure}/{self.window}/{self.above}/{self.below}/{self.severity}"

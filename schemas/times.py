@@ -2,6 +2,7 @@
 
 import re
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
@@ -15,6 +16,8 @@ _LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
 
 def parse_time(value: object) -> float:
     """Unix seconds from RFC 3339 (no zone means UTC) or from Unix time in s, ms, µs or ns."""
+    if type(value) is float and 0 <= value < 1e11:
+        return value
     seconds: float
     if isinstance(value, str) and not _NUMBER.fullmatch(value):
         text, leap = _LEAP_SECOND.subn("59", value, 1) if ":60" in value else (value, 0)
@@ -37,6 +40,7 @@ def parse_time(value: object) -> float:
     return float(seconds)
 
 
+@lru_cache(maxsize=16)
 def format_time(seconds: float) -> str:
     """RFC 3339 in UTC, to the millisecond."""
     return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"

@@ -13,7 +13,8 @@ import msgspec
 from aiokafka import TopicPartition
 from msgspec import Struct
 
-from trackrecord.processors.partition import Partition, Shared
+from trackrecord.processors.partition import Partition
+from trackrecord.processors.partition_records import Shared
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import FORMAT, UnreadableFormatError, check_format, is_agent, partition_of
 from trackrecord.schemas.settings import Settings

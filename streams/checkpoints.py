@@ -12,7 +12,7 @@ from typing import NamedTuple
 import cramjam
 import msgspec
 
-from trackrecord.processors.partition import Shared
+from trackrecord.processors.partition_records import Shared
 from trackrecord.schemas.entries import FORMAT, check_format, digest
 from trackrecord.streams.errors import BrokerError
 from trackrecord.streams.layout import RECORD_BYTES

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Iterable
 
 from aiokafka import TopicPartition
 
-from trackrecord.processors.partition import Folded
+from trackrecord.processors.partition_records import Folded
 from trackrecord.processors.spans.assembler import Assembler
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import partition_of

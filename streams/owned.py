@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 
-from trackrecord.processors.partition import Folded
+from trackrecord.processors.partition_records import Folded
 from trackrecord.processors.publishing import Publisher
 from trackrecord.schemas.entries import Entry, key_of, partition_of, topic_source
 from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone

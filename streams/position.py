@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import Self
 
-from trackrecord.processors.partition import Folded, Partition
+from trackrecord.processors.partition import Partition
+from trackrecord.processors.partition_records import Folded
 from trackrecord.schemas.entries import Entry, unpack
 from trackrecord.streams.checkpoints import Cursor, Place, Value, load
 from trackrecord.streams.errors import DataLostError

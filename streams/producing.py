@@ -12,7 +12,7 @@ from aiokafka import AIOKafkaProducer
 
 from trackrecord.inputs.checking import check
 from trackrecord.inputs.sending import Record
-from trackrecord.processors.partition import Receipt
+from trackrecord.processors.partition_records import Receipt
 from trackrecord.schemas.entries import digest
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import SENT_HEADER, Topics

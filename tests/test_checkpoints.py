@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from trackrecord.processors.partition import Shared
+from trackrecord.processors.partition_records import Shared
 from trackrecord.schemas.entries import FORMAT, UnreadableFormatError
 from trackrecord.streams.checkpoints import (
     Cursor,

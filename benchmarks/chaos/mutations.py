@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator
 from unittest.mock import patch
 
 from trackrecord.cli.main import main
-from trackrecord.processors.partition import Folded, Partition
+from trackrecord.processors.partition import Partition
+from trackrecord.processors.partition_records import Folded
 from trackrecord.schemas.entries import Entry
 from trackrecord.streams import checkpointing
 from trackrecord.streams.checkpoints import Value

@@ -57,8 +57,7 @@ def run(args: argparse.Namespace) -> int:
         files = open_files(args, settings, Complaints(quiet=True), progress)
         files.on_event, files.passes_over = count_fields, True
         replay = Replay(settings, take, [Census, *AGENT_PROCESSORS])
-        for entry in file_entries(files):
-            replay.take(entry)
+        replay.take_all(file_entries(files))
         fleet = replay.finish(files.now)
     del found["type"]
     findings = _findings(files, fleet, found)

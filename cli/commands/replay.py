@@ -3,9 +3,10 @@
 import argparse
 from pathlib import Path
 
+from trackrecord.cli import values
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.files import add_files, add_in_order
-from trackrecord.cli.fleets import add_baselines, replayed
+from trackrecord.cli.fleets import MOST_JOBS, add_baselines, replayed
 from trackrecord.cli.results import add_results, run_and_show
 from trackrecord.cli.settings import add_settings, load_settings
 from trackrecord.inputs.lines import STANDARD_INPUT, expand
@@ -16,6 +17,12 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     add_results(parser)
     add_baselines(parser)
     add_in_order(parser)
+    parser.add_argument(
+        "--jobs",
+        metavar="N",
+        type=values.count,
+        help=f"processes that fold (default: for large files one a core, at most {MOST_JOBS})",
+    )
     add_settings(parser, broker=False)
     parser.set_defaults(run=run)
 

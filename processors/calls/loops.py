@@ -21,7 +21,8 @@ class Loops(Processor):
 
     def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
         if not trace.cycle:
-            self._resolve(agent, call.run_id, "recovered", "has left its loop")
+            if self.firing:
+                self._resolve(agent, call.run_id, "recovered", "has left its loop")
         elif call.run_id not in self.firing and not (agent.history or trace.ended):
             if len(self.firing) < MAX_FIRING:
                 self._fire(agent, call, trace)

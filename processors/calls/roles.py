@@ -19,6 +19,7 @@ _NAMES: dict[Role, str] = {
 }
 _ROLES = {name: role for role, names in _NAMES.items() for name in names.split()}
 _LIMITS = {"read": 2_000, "edit": 800, "write": 3_000, "shell": 1_000, "search": 800, "delegate": 8_000}
+_GLOB_NAMES = frozenset(_GLOBS.split())
 _GLOB_LIMIT = 500
 ADVICE = {
     "read": "read a range",
@@ -44,4 +45,4 @@ def role_of(tool: str, rules: CallRules) -> Role:
 def token_limit(tool: str, role: Role, rules: CallRules) -> float | None:
     if limit := rules.token_limits.get(tool) or rules.token_limits.get(role):
         return limit
-    return _GLOB_LIMIT if role == "search" and _bare(tool) in _GLOBS.split() else _LIMITS.get(role)
+    return _GLOB_LIMIT if role == "search" and _bare(tool) in _GLOB_NAMES else _LIMITS.get(role)

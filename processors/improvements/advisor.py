@@ -6,6 +6,7 @@ unless the agent has gone idle.
 """
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import ClassVar
 
 from msgspec import Struct, field
@@ -74,6 +75,11 @@ class Advisor(Processor):
     unreviewed: int = 0
     reviewed_at: float = 0.0
 
+    @cached_property
+    def _ended(self) -> set[str]:
+        """At least the ids of the runs in the evidence."""
+        return {run.run_id for run in self.evidence.runs}
+
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
         rules = agent.rules.improvements
         self.evidence = evidence = self.evidence.as_of(agent.now, rules)
@@ -95,6 +101,10 @@ class Advisor(Processor):
         if outcome.detail is not None:
             self._record(agent, run, outcome, outcome.detail)
         evidence.add_run(run, rules.runs)
+        if (ended := self.__dict__.get("_ended")) is not None:
+            ended.add(run_id)
+            if len(ended) > 2 * rules.runs:
+                del self._ended
         self._changed(agent, quality=outcome.quality is not None)
 
     def _record(self, agent: Agent, run: Run, outcome: Outcome, detail: Detail) -> None:
@@ -119,7 +129,7 @@ class Advisor(Processor):
         run_id = short(run_id)
         if (spending := self.open_runs.get(run_id)) is not None:
             return spending
-        for run in reversed(self.evidence.runs):
+        for run in reversed(self.evidence.runs) if run_id in self._ended else ():
             if run.run_id == run_id:
                 run.spending = run.spending or Spending()
                 return run.spending
@@ -169,7 +179,9 @@ class Advisor(Processor):
         evidence, rules = self.evidence, agent.rules.improvements
         self.unreviewed += 1
         turned = quality and process.follow_quality(evidence, agent.now, rules)
-        measured = self.attempts.measure(evidence, agent.standing.outcomes, agent.now, rules)
+        measured = self.attempts.measuring and self.attempts.measure(
+            evidence, agent.standing.outcomes, agent.now, rules
+        )
         # A review reads every series, so with many of them it comes less often.
         due = self.unreviewed >= _REVIEW_EVERY + len(evidence.gaps) + len(evidence.debts)
         if turned or measured or due or agent.now >= self.reviewed_at + _REVIEW_SECONDS:

@@ -138,7 +138,7 @@ class Curator(Processor):
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
         if outcome.success is None:
             return
-        entries = self._given(outcome)
+        entries = self._given(outcome) if outcome.detail else []
         if outcome.detail and len(entries) < len(outcome.detail.lessons_applied):
             agent.overflowed("unknown_lessons_applied")
         for entry in entries:
@@ -154,7 +154,8 @@ class Curator(Processor):
             entry.last = max(entry.last, outcome.time)
         self.verdicts.runs += 1
         self.verdicts.successes += outcome.success
-        self._judge(agent, entries)
+        if entries:
+            self._judge(agent, entries)
 
     def _given(self, outcome: Outcome) -> list[Entry]:
         ids = (

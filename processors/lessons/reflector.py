@@ -61,7 +61,7 @@ def telling_line(error: str, cause: Cause) -> str:
     return lines[0][:MAX_ERROR]
 
 
-@lru_cache(maxsize=1_024)
+@lru_cache(maxsize=4_096)
 def reflect(tool: str, error: str, status: str = "") -> tuple[Draft, str] | None:
     """The draft, and the line of the error that tells. None if there is nothing to say of it."""
     cause, name = cause_of(error) if error else (UNKNOWN, "")

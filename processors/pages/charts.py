@@ -36,11 +36,7 @@ class Charts(Struct, omit_defaults=True):
     def take(
         self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick
     ) -> Finding | None:
-        if stick.measure.higher_is_worse:
-            steps = [cut.rise if value > cut.beyond else cut.fall for cut in stratum.cuts]
-        else:
-            steps = [cut.rise if value < cut.beyond else cut.fall for cut in stratum.cuts]
-        any_bad = max(steps) > 0
+        steps, any_bad = stick.steps(value, stratum)
         domains = ("", *stratum.domains[:MAX_DOMAINS_AN_OUTCOME]) if stick.has_several_domains else ("",)
         versions = (outcome.version, None) if agent[Traffic].is_mixed() else (None,)
         key = (outcome.version, stratum.key)
@@ -53,20 +49,22 @@ class Charts(Struct, omit_defaults=True):
                     if not any_bad:
                         continue
                     charts = self._open(agent, (version, domain), len(steps))
-                for place, step in enumerate(steps):
+                for place, step in steps:
                     chart = charts[place]
                     if chart is None:
                         if step < 0:
                             continue
-                        chart = charts[place] = Chart(outcome.time, agent.run_number)
-                    elif chart.score + step <= 0:
+                        chart = charts[place] = Chart(outcome.time, agent.run_number, score=step)
+                    elif (score := chart.score + step) <= 0:
                         charts[place] = None
                         continue
-                    chart.score += step
-                    cell = chart.cells.get(key)
-                    if cell is None:
-                        full = len(chart.cells) >= MAX_CELLS
-                        cell = chart.cells.setdefault((MANY_VERSIONS, key[1]) if full else key, Cell())
+                    else:
+                        chart.score = score
+                    if (cell := chart.cells.get(key)) is None:
+                        if len(chart.cells) < MAX_CELLS:
+                            cell = chart.cells[key] = Cell()
+                        else:
+                            cell = chart.cells.setdefault((MANY_VERSIONS, key[1]), Cell())
                     cell.n += 1
                     cell.total += value
                     if step > 0:

@@ -4,6 +4,8 @@ The first values go straight in. After that each is held until up to 200 later o
 goes in only if those held, taken together, are no worse than the baseline so far.
 """
 
+from collections import defaultdict
+
 from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
@@ -45,24 +47,26 @@ class Learning(Struct, omit_defaults=True):
                 )
             return False
         self.held.append((outcome.work, value))
-        known = size(baseline.profile, measure) if yardstick is None else yardstick.size
-        if yardstick is None or known < agent.rules.baseline.usable_from:
+        if yardstick is None or yardstick.size < agent.rules.baseline.usable_from:
             return self._admit(agent, baseline, measure, len(self.held))
         self.unreviewed += 1
         if self.unreviewed < _BATCH:
             return False
         self.unreviewed = 0
         del self.held[:-_MAX_HELD]
-        ripe = len(self.held) - min(known, _WITNESSES)
+        ripe = len(self.held) - min(yardstick.size, _WITNESSES)
         return ripe > 0 and not self._suspect(yardstick) and self._admit(agent, baseline, measure, ripe)
 
     def _suspect(self, yardstick: Yardstick) -> bool:
-        cells: Cells = {}
+        by_work: defaultdict[Work, list[float]] = defaultdict(list)
         for work, value in self.held:
+            by_work[work].append(value)
+        cells: Cells = {}
+        for work, values in by_work.items():
             if (stratum := yardstick.stratum(work)) is not None:
                 cell = cells.setdefault((NO_VERSION, stratum.key), Cell())
-                cell.n += 1
-                cell.bad += yardstick.is_bad(value, stratum.cuts[0])
+                cell.n += len(values)
+                cell.bad += yardstick.count_bad(values, stratum.cuts[0])
         return Sample.of(cells, yardstick, 0).z > _SUSPECT_Z
 
     def _admit(self, agent: Agent, baseline: Baseline, measure: Measure, count: int) -> bool:

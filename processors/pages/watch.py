@@ -65,7 +65,7 @@ class Watcher(Processor):
 
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
         self.on_late(agent, outcome)
-        for measure in self.measures:
+        for measure in self.measures if agent.standing.published.firing else ():
             if (watch := self.watches.get(measure.name)) is not None and watch.pages:
                 for page in list(watch.pages):
                     page.end_if_left(agent, outcome, measure)
@@ -75,29 +75,26 @@ class Watcher(Processor):
         if baseline is None or agent.standing.retired:
             return
         for measure in self.measures:
-            if getattr(outcome, measure.name) is None:
+            if (value := getattr(outcome, measure.name)) is None:
                 continue
             watch = self.watches.get(measure.name)
             if watch is None:
                 watch = self.watches[measure.name] = Watch()
             stick = watch.yardstick(agent, baseline, measure)
-            paged = stick is not None and self._judge(agent, outcome, watch, stick, baseline)
+            paged = stick is not None and self._judge(agent, outcome, float(value), watch, stick)
             if measure.name in baseline.filling:
                 if paged and baseline.takes(outcome.version):
                     watch.learning.held.clear()
                 elif watch.learning.take(agent, baseline, measure, stick, outcome):
                     watch.drop_yardstick()
 
-    def _judge(
-        self, agent: Agent, outcome: Outcome, watch: Watch, stick: Yardstick, baseline: Baseline
-    ) -> bool:
+    def _judge(self, agent: Agent, outcome: Outcome, value: float, watch: Watch, stick: Yardstick) -> bool:
         """True if a page speaks for this outcome."""
         stratum = stick.stratum(outcome.work)
         if stratum is None or watch.unjudged:
             watch.unjudged += ((stratum is None) - watch.unjudged) / _JUDGED_MEMORY
             if stratum is None:
                 return False
-        value = float(getattr(outcome, stick.measure.name))
         if watch.pages:
             covering = [page for page in watch.pages if page.covers(outcome, agent[Traffic])]
             for page in covering:
@@ -110,13 +107,12 @@ class Watcher(Processor):
         watch.charts.forget(finding.version, finding.domains)
         # Verdicts can come in for a version long after it was rolled back.
         if finding.version is None or not agent[Traffic].was_rolled_back(finding.version):
-            self._page(agent, watch, stick.measure, finding, baseline)
+            self._page(agent, watch, stick.measure, finding)
         return True
 
-    def _page(
-        self, agent: Agent, watch: Watch, measure: Measure, finding: Finding, baseline: Baseline
-    ) -> None:
-        chart = finding.chart
+    def _page(self, agent: Agent, watch: Watch, measure: Measure, finding: Finding) -> None:
+        chart, baseline = finding.chart, agent[Baselines].current
+        assert baseline is not None
         for page in watch.pages:
             same_incident = (
                 (page.version == finding.version or None in (page.version, finding.version))

@@ -8,8 +8,11 @@ A kind of work with under 10 values is pooled with the other rare ones of its do
 rare ones. Work that the baseline has not seen has nothing to be compared with, and is not judged.
 """
 
+from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
+from itertools import repeat
 from math import inf, log
+from operator import gt, lt
 
 from trackrecord.processors.measures import SUCCESS, Measure
 from trackrecord.processors.profiles import OTHER, ByWork, Values, pool_of, together
@@ -25,7 +28,7 @@ _SUCCESS_CHARTS = ((0.0, 1.7), (0.0, 2.8), (0.0, 6.5))
 _VALUE_CHARTS = ((0.35, 2.0), (0.35, 6.0), (0.05, 6.0), (0.005, 10.0))
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Cut:
     beyond: float
     """Values past this, on the worse side, are bad."""
@@ -44,13 +47,17 @@ class Cut:
         return -(self.rate * self.rise + (1 - self.rate) * self.fall)
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Stratum:
     key: Work
     domains: tuple[str, ...]
     n: int
     mean: float
     cuts: tuple[Cut, ...]
+    edges: list[float]
+    """The cuts' own, in order."""
+    steps: dict[int, tuple[list[tuple[int, float]], bool]]
+    """By a value's place among the edges: what it adds to each chart, and whether any rises."""
 
 
 class Yardstick:
@@ -102,7 +109,7 @@ class Yardstick:
 
     def _stratum(self, key: Work, values: Values) -> Stratum:
         cuts = tuple(self._cut(values, share, odds) for share, odds in self._charts)
-        return Stratum(key, key[1:], values.n, values.mean, cuts)
+        return Stratum(key, key[1:], values.n, values.mean, cuts, sorted([cut.beyond for cut in cuts]), {})
 
     def _cut(self, values: Values, share: float, odds: float) -> Cut:
         measure = self.measure
@@ -116,22 +123,31 @@ class Yardstick:
         fall = -log(1 - rate + odds * rate)
         return Cut(beyond, bad + 0.5, values.n - bad + 0.5, rate, odds, log(odds) + fall, fall)
 
+    def steps(self, value: float, stratum: Stratum) -> tuple[list[tuple[int, float]], bool]:
+        place = (bisect_left if self.measure.higher_is_worse else bisect_right)(stratum.edges, value)
+        if (known := stratum.steps.get(place)) is None:
+            steps = [cut.rise if self.is_bad(value, cut) else cut.fall for cut in stratum.cuts]
+            known = stratum.steps[place] = list(enumerate(steps)), max(steps) > 0
+        return known
+
+    def count_bad(self, values: list[float], cut: Cut) -> int:
+        return sum(map(gt if self.measure.higher_is_worse else lt, values, repeat(cut.beyond)))
+
     def is_bad(self, value: float, cut: Cut) -> bool:
         return value > cut.beyond if self.measure.higher_is_worse else value < cut.beyond
 
 
 def _edge_nearest(values: Values, share: float, measure: Measure) -> tuple[float, int]:
     """The bin edge with the share of values beyond it that is closest to `share`, and their number."""
-    best, distance, beyond = (0.0, values.n), inf, 0
+    best, distance, beyond = (0, values.n), inf, 0
     for number in sorted(values.bins, reverse=measure.higher_is_worse):
-        if beyond / values.n - share >= distance:
+        if (off := beyond / values.n - share) >= distance:
             break
-        edge = measure.worst_in(number)
         # Nothing can fall below a quality of 0, so that is no cut.
-        if edge and abs(beyond / values.n - share) < distance:
-            best, distance = (edge, beyond), abs(beyond / values.n - share)
+        if (number or measure.higher_is_worse) and abs(off) < distance:
+            best, distance = (number, beyond), abs(off)
         beyond += values.bins[number]
-    return best
+    return (measure.worst_in(best[0]) if distance < inf else 0.0), best[1]
 
 
 def _pooled(by_work: ByWork) -> ByWork:

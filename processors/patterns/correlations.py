@@ -4,7 +4,6 @@ The interval is Fisher's. A correlation is published once it is clear, again whe
 when its interval includes zero or it has shrunk well below the least size.
 """
 
-from collections.abc import Iterator
 from math import atanh, sqrt, tanh
 from statistics import NormalDist
 from typing import ClassVar, Literal
@@ -46,15 +45,20 @@ class Series(Struct, array_like=True):
     days: dict[int, Moments] = {}
 
 
-def _values(outcome: Outcome) -> Iterator[tuple[Pair, float, float | None]]:
-    for name in _FIELDS:
-        if (value := getattr(outcome, name)) is not None:
-            yield (name, "success"), value, outcome.success
-    if outcome.duration_s is not None:
-        yield ("duration_s", "quality"), outcome.duration_s, outcome.quality
+def _values(outcome: Outcome) -> list[tuple[Pair, float | None, float | None]]:
+    success = outcome.success
+    values: list[tuple[Pair, float | None, float | None]] = [
+        (("duration_s", "success"), outcome.duration_s, success),
+        (("tokens", "success"), outcome.tokens, success),
+        (("cost_usd", "success"), outcome.cost_usd, success),
+        (("complexity", "success"), outcome.complexity, success),
+        (("duration_s", "quality"), outcome.duration_s, outcome.quality),
+    ]
     if outcome.detail is not None:
-        for name, value in outcome.detail.measures.items():
-            yield (f"measures.{name}", "success"), value, outcome.success
+        values += [
+            ((f"measures.{name}", "success"), x, success) for name, x in outcome.detail.measures.items()
+        ]
+    return values
 
 
 class Pairs(Struct, omit_defaults=True):
@@ -64,6 +68,8 @@ class Pairs(Struct, omit_defaults=True):
         """False if some measure had no room. Only a `new` outcome, and no amended one, starts a series."""
         day, had_room = day_of(outcome.time), True
         for pair, value, y in _values(outcome):
+            if value is None:
+                continue
             series = self.series.get(pair)
             if series is None:
                 if not new or (len(self.series) >= MAX_PAIRS and pair[0] not in _FIELDS):
@@ -78,11 +84,12 @@ class Pairs(Struct, omit_defaults=True):
                 continue
             x = value - series.origin
             moments.n += sign
-            moments.x += sign * x
-            moments.y += sign * y
-            moments.xx += sign * x * x
-            moments.yy += sign * y * y
-            moments.xy += sign * x * y
+            moments.x += (signed := sign * x)
+            moments.xx += signed * x
+            if y:
+                moments.y += sign * y
+                moments.yy += sign * y * y
+                moments.xy += signed * y
         return had_room
 
     def found(self, since_day: int, rules: PatternRules) -> list[Correlation]:

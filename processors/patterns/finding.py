@@ -1,7 +1,7 @@
 """Which slices are strengths and weaknesses, and all that is said about each."""
 
 from itertools import accumulate
-from typing import Literal
+from typing import Any, Literal
 
 from trackrecord.processors.exact import exceeds
 from trackrecord.processors.patterns.probability import chance_of_so_many, posterior_interval
@@ -9,7 +9,7 @@ from trackrecord.processors.patterns.scores import Scores, confidence
 from trackrecord.processors.patterns.slices import ALL, Counts, Key, Slice, Slices, conditions_of
 from trackrecord.processors.patterns.wording import recommendation
 from trackrecord.processors.publishing import rounded
-from trackrecord.schemas.patterns import Pattern, Profile, SliceCounts, Trend
+from trackrecord.schemas.patterns import Pattern, Profile, Trend
 from trackrecord.schemas.rules import PatternRules
 
 Kind = Literal["strength", "weakness"]
@@ -26,17 +26,24 @@ def least_outcomes(key: Key, rules: PatternRules) -> int:
 
 
 def _kind_alone(key: Key, counts: Counts, rules: PatternRules, slack: float) -> Kind | None:
-    if counts.n < least_outcomes(key, rules):
+    n, sort = counts.n, key[0]
+    if not n:
         return None
-    rate, is_band = counts.successes / counts.n, key[0] == "complexity" and not key[2]
+    rate, is_band = counts.successes / n, sort == "complexity" and not key[2]
+    strong, weak = (
+        (rules.sweet_spot_rate if is_band else rules.strength_rate) - slack,
+        rules.weakness_rate + slack,
+    )
     kind: Kind
-    if not exceeds((rules.sweet_spot_rate if is_band else rules.strength_rate) - slack, rate):
+    if rate >= strong or not exceeds(strong, rate):
         kind = "strength"
-    elif not exceeds(rate, rules.weakness_rate + slack):
+    elif not exceeds(rate, weak):
         kind = "weakness"
     else:
         return None
-    if key[0] == "task_type":
+    if n < least_outcomes(key, rules):
+        return None
+    if sort == "task_type":
         quick = counts.estimated_s and not exceeds(
             counts.taken_s, (rules.mastery_time + slack) * counts.estimated_s
         )
@@ -145,23 +152,31 @@ def patterns(slices: Slices, rules: PatternRules) -> list[Pattern]:
     ]
 
 
-def profile(slices: Slices, *, regression: bool) -> Profile:
-    def counted(key: Key, counts: Counts) -> SliceCounts:
-        return SliceCounts(
-            conditions=conditions_of(key),
-            frequency=counts.n,
-            successes=counts.successes,
-            mean_cost_usd=rounded(counts.cost_usd / counts.costed) if counts.costed else None,
-            mean_duration_s=rounded(counts.duration_s / counts.timed) if counts.timed else None,
-        )
+def _counted(key: Key, counts: Counts) -> dict[str, Any]:
+    return {
+        "conditions": conditions_of(key),
+        "frequency": counts.n,
+        "successes": counts.successes,
+        "mean_cost_usd": rounded(counts.cost_usd / counts.costed) if counts.costed else None,
+        "mean_duration_s": rounded(counts.duration_s / counts.timed) if counts.timed else None,
+    }
 
+
+def profile(slices: Slices, *, regression: bool) -> Profile:
+    return Profile.model_validate(profile_fields(slices, regression=regression))
+
+
+def profile_fields(slices: Slices, *, regression: bool) -> dict[str, Any]:
+    """As they are published. That happens often enough for building the model to matter."""
     keys = sorted(key for key, slice_ in slices.by_key.items() if key != ALL and slice_.total.n)
     if sum(len(key[1]) + len(key[2]) for key in keys) > _MAX_PROFILE_CHARACTERS:
         keys.sort(key=lambda key: -slices.by_key[key].total.n)
         sizes = accumulate(len(key[1]) + len(key[2]) for key in keys)
         keys = sorted(key for key, size in zip(keys, sizes, strict=True) if size <= _MAX_PROFILE_CHARACTERS)
-    return Profile(
-        overall=counted(ALL, slices.total),
-        slices=[counted(k, slices.by_key[k].total) for k in keys if k[0] != "hours" or slices.instant == -1],
-        regression=regression,
-    )
+    return {
+        "overall": _counted(ALL, slices.total),
+        "slices": [
+            _counted(k, slices.by_key[k].total) for k in keys if k[0] != "hours" or slices.instant == -1
+        ],
+        "regression": regression,
+    }

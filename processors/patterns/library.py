@@ -15,7 +15,7 @@ from trackrecord.processors.exact import exceeds
 from trackrecord.processors.patterns import finding
 from trackrecord.processors.patterns.finding import Kind, kind_of, scores_of
 from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
-from trackrecord.processors.patterns.slices import DAY, Key, Slices, day_of
+from trackrecord.processors.patterns.slices import ALL, DAY, Key, Slices, day_of
 from trackrecord.processors.processor import Processor
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.outputs import Alert
@@ -38,7 +38,7 @@ class Shown(Struct, array_like=True, gc=False):
 
 
 def first_day(now: float, rules: PatternRules) -> int:
-    return day_of(now) - rules.days + 1
+    return int(now // DAY) - rules.days + 1
 
 
 def has_regression(agent: Agent) -> bool:
@@ -73,7 +73,8 @@ class Library(Processor):
             self._refresh(agent)
         elif not agent.standing.retired:
             for key in keys:
-                self._review(agent, key)
+                if key is not ALL:
+                    self._review(agent, key)
         self._sleep(agent)
 
     def _sleep(self, agent: Agent) -> None:
@@ -122,8 +123,8 @@ class Library(Processor):
         while len(self.shown) > agent.rules.patterns.most:
             self._retire(agent, self._least_useful()[1])
         if self.slices.total.n:
-            profile = finding.profile(self.slices, regression=has_regression(agent))
-            agent.publish.pattern("profile", "", profile.model_dump())
+            profile = finding.profile_fields(self.slices, regression=has_regression(agent))
+            agent.publish.pattern("profile", "", profile)
         else:
             agent.publish.retire_pattern("profile", "")
 

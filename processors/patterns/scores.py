@@ -15,7 +15,7 @@ _TRANSFERABILITY = {"domain": 0.7, "complexity": 0.8, "streak": 0.3}
 
 
 def confidence(successes: int, n: int) -> float:
-    return 0.5 + 0.45 * min(1, n / 15) * (1 - abs(successes / n - 0.5))
+    return 0.5 + 0.45 * (n / 15 if n < 15 else 1) * (1 - abs(successes / n - 0.5))
 
 
 class Scores(NamedTuple):

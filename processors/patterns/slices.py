@@ -23,7 +23,7 @@ MAX_CROSSED_TAGS = 8
 MAX_EXAMPLES = 3
 _MAX_EXAMPLE_LENGTH = 200
 _THIN = 3
-_HOURS = ("00-06", "06-12", "12-18", "18-24")
+_HOURS = [("hours", hours, "") for hours in ("00-06", "06-12", "12-18", "18-24")]
 
 
 def day_of(time: float) -> int:
@@ -37,8 +37,9 @@ def band_of(complexity: float) -> int:
 
 def keys_of(outcome: Outcome) -> list[Key]:
     task_type, *domains = outcome.work
-    keys = [ALL, ("hours", _HOURS[int(outcome.time % DAY // 21_600)], "")]
-    keys += [("domain", domain, "") for domain in domains]
+    keys = [ALL, _HOURS[int(outcome.time % DAY // 21_600)]]
+    for domain in domains:
+        keys.append(("domain", domain, ""))
     if task_type:
         keys.append(("task_type", task_type, ""))
     if outcome.previous_agent:
@@ -107,12 +108,20 @@ class Slice(Struct, array_like=True):
     flipped_on: int | None = None
 
     def note_example(self, outcome: Outcome, day: int) -> None:
-        example = outcome.run_id or outcome.task_id
-        if outcome.success is not None and 0 < len(example) <= _MAX_EXAMPLE_LENGTH:
-            examples = self.won if outcome.success else self.lost
-            if not examples or day >= examples[-1][0]:
-                examples.append((day, example))
-                del examples[:-MAX_EXAMPLES]
+        if (example := _example(outcome, day)) is not None:
+            _keep(self.won if outcome.success else self.lost, example)
+
+
+def _example(outcome: Outcome, day: int) -> tuple[int, str] | None:
+    name = outcome.run_id or outcome.task_id
+    return (day, name) if outcome.success is not None and 0 < len(name) <= _MAX_EXAMPLE_LENGTH else None
+
+
+def _keep(examples: list[tuple[int, str]], example: tuple[int, str]) -> None:
+    if not examples or example[0] >= examples[-1][0]:
+        examples.append(example)
+        if len(examples) > MAX_EXAMPLES:
+            del examples[0]
 
 
 class Slices(Struct, omit_defaults=True):
@@ -129,7 +138,7 @@ class Slices(Struct, omit_defaults=True):
             return []
         if self.instant != outcome.time:
             self.instant = outcome.time if self.instant is None else -1.0
-        taken = []
+        taken, example = [], _example(outcome, day)
         for key in keys_of(outcome):
             slice_ = self.by_key.get(key)
             if slice_ is None:
@@ -141,7 +150,8 @@ class Slices(Struct, omit_defaults=True):
                 counts = slice_.days[day] = Counts()
             counts.add(outcome)
             slice_.total.add(outcome)
-            slice_.note_example(outcome, day)
+            if example is not None:
+                _keep(slice_.won if outcome.success else slice_.lost, example)
             taken.append(key)
         return taken
 

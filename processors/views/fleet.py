@@ -5,7 +5,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.partition import Counts, Partition
+from trackrecord.processors.partition import Partition
+from trackrecord.processors.partition_records import Counts
 from trackrecord.schemas.entries import FLEET_KEY, is_agent
 
 

@@ -1,0 +1,55 @@
+"""What a partition keeps apart from its agents, and what comes of folding into it."""
+
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from trackrecord.schemas.entries import Handed
+from trackrecord.schemas.outputs import Output
+
+
+class Counts(Struct, omit_defaults=True):
+    accepted: int = 0
+    duplicates: int = 0
+    rejected: int = 0
+    spans: int = 0
+    """They are no events themselves: the runs and calls that they make are."""
+    over_limit: int = 0
+    """Of the rejected: events of agents beyond `max_agents`."""
+    lost: int = 0
+    """Ledger records whose loss an operator accepted."""
+    processor_errors: dict[str, int] = {}
+
+
+class Shared(Struct, omit_defaults=True):
+    """The partition's state apart from its agents'."""
+
+    marks: dict[str, tuple[int, int]] = {}
+    counts: Counts = msgspec.field(default_factory=Counts)
+    rules: str = ""
+    clock: float = 0
+    forgotten: dict[bytes, int] = {}
+    """The highest count behind each forgotten agent's ids, by a digest of its name."""
+    floor: int = 0
+    """The same for all those that no longer fit there."""
+
+
+class Receipt(NamedTuple):
+    """What became of a command."""
+
+    id: bytes
+    done: bool
+    message: str
+
+
+class Folded(NamedTuple):
+    outputs: list[Output]
+    handed: list[Handed]
+    """For other folds: agents' summaries for the fleet, and the events that spans made for their agents."""
+    receipts: list[Receipt]
+    changed: dict[str, None]
+    """The keys whose state changed or went, in a fixed order."""
+    output_causes: list[int]
+    handed_causes: list[int]
+    """The place among the entries of the one that caused each."""
