@@ -44,7 +44,8 @@ class _Stored(Struct):
 class Effects:
     """What folding leaves behind, for the caller to take away."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, pages_only: bool = False) -> None:
+        self.pages_only = pages_only
         self.outputs: list[Output] = []
         self.handed: list[Handed] = []
         self.failures: list[tuple[str, Exception]] = []

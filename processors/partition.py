@@ -5,6 +5,7 @@ process and at any batch size. An entry at or below its source's high-water mark
 """
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -42,6 +43,12 @@ _AgentEvent = Outcome | Call | Verdict | Order
 _OF_ONE_AGENT = (Outcome, Call, Verdict)
 
 
+@lru_cache(maxsize=4_096)
+def _one_copy(names: tuple[str, ...]) -> Any:
+    """These are keys all over an agent's state: one shared tuple is found sooner, and saves memory."""
+    return names
+
+
 def _read_rules(json: str) -> Rules:
     try:
         return Rules.model_validate_json(json)
@@ -52,14 +59,21 @@ def _read_rules(json: str) -> Rules:
 
 
 class Partition:
-    def __init__(self, shared: Shared | None = None, processors: Sequence[type[Processor]] = ()) -> None:
+    def __init__(
+        self,
+        shared: Shared | None = None,
+        processors: Sequence[type[Processor]] = (),
+        *,
+        pages_only: bool = False,
+    ) -> None:
+        """With `pages_only` the state is the same, but signals and pattern updates may be left out."""
         self._processors = processors or AGENT_PROCESSORS
         self.shared = shared or Shared()
         self.rules = _read_rules(self.shared.rules or "{}")
         self.agents: dict[str, Agent] = {}
         """By key; the fleet's own state and the lanes of traces are among them."""
         self.agent_count = 0
-        self._effects = Effects()
+        self._effects = Effects(pages_only=pages_only)
         self._receipts: list[Receipt] = []
         self._changed: dict[str, None] = {}
 
@@ -265,6 +279,7 @@ class Partition:
         if isinstance(event, Call):
             agent.show("on_call", event)
             return
+        event.version, event.work = _one_copy(event.version), _one_copy(event.work)
         agent.run_number = standing.outcomes = standing.outcomes + 1
         if not agent.history:
             agent.show("on_recent", event)

@@ -79,11 +79,16 @@ def add_value(profile: Profile, measure: Measure, work: Work, value: float) -> b
 
 
 def add_outcome(profile: Profile, outcome: Outcome) -> bool:
-    pooled = False
+    pooled, work = False, outcome.work
     for measure in MEASURES:
-        value = getattr(outcome, measure.name)
-        if value is not None:
-            pooled |= add_value(profile, measure, outcome.work, value)
+        if (value := getattr(outcome, measure.name)) is None:
+            continue
+        try:
+            values = profile[measure.name][work]
+        except KeyError:
+            pooled |= add_value(profile, measure, work, value)
+        else:
+            values.add(measure, value)
     return pooled
 
 

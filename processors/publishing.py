@@ -66,12 +66,16 @@ class Publisher:
         self._agent = agent
         self._state = agent.standing.published
 
+    def serial(self, kind: AlertKind, metric: str) -> str:
+        """Counts an alert, and returns what tells it from the agent's others."""
+        state, series = self._state, f"{kind}/{metric}"
+        serial = state.serials[series] = state.serials.get(series, state.floor) + 1
+        return f"{series}\0{serial}"
+
     def signal(self, kind: AlertKind, metric: str, time: float, **details: Any) -> Alert:
         """An alert that is over once it is sent."""
-        agent, state = self._agent, self._state
-        series = f"{kind}/{metric}"
-        serial = state.serials[series] = state.serials.get(series, state.floor) + 1
-        alert_id = _hashed(f"{agent.key}\0{series}\0{serial}")
+        agent = self._agent
+        alert_id = _hashed(f"{agent.key}\0{self.serial(kind, metric)}")
         details.setdefault("severity", "info")
         alert = Alert(
             id=_hashed(f"{alert_id}\x001"),
@@ -155,7 +159,8 @@ class Publisher:
     def _update(self, pattern_id: str, change: Literal["emerged", "updated", "retired"]) -> None:
         known = self._state.patterns[pattern_id]
         known.change, known.time = change, self._agent.now
-        self._agent.effects.outputs.append(self._last_update(pattern_id))
+        if not self._agent.effects.pages_only:
+            self._agent.effects.outputs.append(self._last_update(pattern_id))
 
     def _last_update(self, pattern_id: str) -> PatternUpdate:
         known = self._state.patterns[pattern_id]

@@ -84,6 +84,9 @@ class Signals(Processor):
     ) -> None:
         if not (count := self.count(agent, kind, measure.name)):
             return
+        if agent.effects.pages_only:
+            agent.publish.serial(kind, measure.name)
+            return
         value = getattr(outcome, measure.name)
         if kind == "anomaly" and spread > CLOSE * mean:
             how = f"{abs(value - mean) / spread:.1f} deviations {'above' if value > mean else 'below'}"

@@ -31,7 +31,7 @@ from trackrecord.schemas.outputs import Output
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.replay_jobs import Jobs
 
-STRETCH = 8_000
+STRETCH = 24_000
 _MAX_ROUTES = 100_000
 _TIMED = (Outcome, Call)
 _decode = msgspec.msgpack.Decoder(InputEvent | Refusal).decode

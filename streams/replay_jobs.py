@@ -127,7 +127,7 @@ def _work(orders: IO[bytes], answers: IO[bytes]) -> None:
     partitions: dict[int, Partition] = {}
     while (stretch := _read(orders, dict[int, list[Entry]] | None)) is not None:
         for number in stretch.keys() - partitions.keys():
-            partitions[number] = Partition(Shared(rules=rules))
+            partitions[number] = Partition(Shared(rules=rules), pages_only=not every_output)
         _write(
             answers,
             {n: _packed(partitions[n].fold(its), every_output=every_output) for n, its in stretch.items()},

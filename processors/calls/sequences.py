@@ -40,6 +40,8 @@ _CONTENTS = ("content", "contents", "file_text", "text")
 class Reading:
     """What one call adds to its run."""
 
+    __slots__ = ("_read_again", "_step", "_trace", "found", "overflow", "unproductive", "wasted")
+
     def __init__(self, trace: Trace, call: Call, step: Step, loop_repeats: int) -> None:
         self.found: list[str] = []
         self.wasted: list[tuple[str, float | None]] = []
@@ -117,7 +119,7 @@ class Reading:
         # An edit that does not say of what may have been of anything.
         trace.reads = {key: r for key, r in trace.reads.items() if target and r.target and r.target != target}
         trace.since_change.clear()
-        if not target:
+        if not target or not arguments:
             return
         for old, new in _OLD_AND_NEW:
             if arguments.get(old) and arguments.get(new):

@@ -7,6 +7,7 @@ from trackrecord.schemas.entries import Call, digest
 
 LONGEST_CYCLE = 4
 MAX_REMEMBERED = 200
+_NO_ARGUMENTS = digest("{}")
 _PATHS = ("file_path", "path", "filename", "file", "target_file", "absolute_path", "notebook_path")
 _RANGES = (
     "offset",
@@ -60,8 +61,8 @@ def target_of(call: Call) -> bytes:
 
 def range_of(call: Call) -> bytes:
     """Empty for the whole of it."""
-    if call.args and not call.arguments and call.args != digest("{}"):
-        return call.args
+    if not call.arguments:
+        return b"" if call.args == _NO_ARGUMENTS else call.args
     return b"".join(name.encode() + call.arguments[name] for name in _RANGES if name in call.arguments)
 
 

@@ -117,7 +117,7 @@ class Traces(Processor):
         return Trace(agent.now) if outcome is None else Trace(agent.now, True, outcome.success)
 
     def _add_tokens(self, name: str, tokens: float | None, estimate: float) -> float:
-        found = self.found.setdefault(name, Found())
+        found = self.found.get(name) or self.found.setdefault(name, Found())
         amount = estimate if tokens is None else tokens
         found.tokens += amount
         found.estimated |= tokens is None
@@ -153,10 +153,10 @@ class Traces(Processor):
 
     def on_time(self, agent: Agent) -> None:
         for run_id, trace in list(self.open.items()):
-            if agent.now >= self._due(agent, trace):
+            if agent.now >= (due := self._due(agent, trace)):
                 self._close(agent, run_id)
             else:
-                agent.wake(self._due(agent, trace))
+                agent.wake(due)
 
     on_rules = on_time
 

@@ -114,13 +114,15 @@ class Library(Processor):
         if agent.standing.retired:
             return
         self.refreshed_at = agent.now
-        level = finding.distinctive_below(self.slices, agent.rules.patterns)
+        rules = agent.rules.patterns
+        level = finding.distinctive_below(self.slices, rules) if self.shown else None
         for key in list(self.shown):
             self._review(agent, key, level)
-        for key, _ in finding.ranked(self.slices, agent.rules.patterns)[: agent.rules.patterns.most]:
-            if key not in self.shown:
-                self._review(agent, key)
-        while len(self.shown) > agent.rules.patterns.most:
+        if any(key not in self.shown and kind_of(self.slices, key, rules) for key in self.slices.by_key):
+            for key, _ in finding.ranked(self.slices, rules)[: rules.most]:
+                if key not in self.shown:
+                    self._review(agent, key)
+        while len(self.shown) > rules.most:
             self._retire(agent, self._least_useful()[1])
         if self.slices.total.n:
             profile = finding.profile_fields(self.slices, regression=has_regression(agent))
@@ -136,9 +138,10 @@ class Library(Processor):
             counts = self.slices.by_key[key].total if key in self.slices.by_key else None
             slack = max(rules.move, _CHANCE_MOVE / sqrt(counts.n)) if counts and counts.n else 0.0
             if counts and shown.kind == (kind or kind_of(self.slices, key, rules, slack)):
-                moved = not exceeds(slack, abs(counts.successes / counts.n - shown.rate))
-                reweighted = (shown.n < FULL_WEIGHT_FROM <= counts.n) or 2 * counts.n <= min(
-                    shown.n, FULL_WEIGHT_FROM
+                n = counts.n
+                moved = not exceeds(slack, abs(counts.successes / n - shown.rate))
+                reweighted = shown.n < FULL_WEIGHT_FROM <= n or (
+                    2 * n <= FULL_WEIGHT_FROM and 2 * n <= shown.n
                 )
                 if (
                     moved
