@@ -40,6 +40,7 @@ SLOW_TO_FILL = {
     "calls.habits.MAX_AWAITING": 5,
     "lessons.breakthroughs.MAX_TASKS": 10,
     "improvements.advisor.MAX_OPEN_RUNS": 20,
+    "page_log.MAX_RESOLVED": 1,
 }
 """Caps that the check on growth lowers, because three rounds of `churn` would not reach them."""
 FEEDBACK = ["rating", "eval", "correction", "escalation", "abandonment", "repeat", "downstream_failure"]

@@ -134,7 +134,7 @@ def test_standard_input_and_progress_on_a_terminal_only():
         [*TRACKRECORD, "replay", "-", "--json"], env=clean_environment(), **pipes
     ) as process:
         out, _ = process.communicate(lines.encode())
-    assert b" events replayed ..." in os.read(ours, 100_000)
+    assert b" events read ..." in os.read(ours, 100_000)
     os.close(ours)
     os.close(theirs)
     assert json.loads(out)["accepted"] == 20_000

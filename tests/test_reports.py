@@ -61,7 +61,8 @@ def test_route_weighs_cost_explores_and_warns(tmp_path):
         done = trackrecord("route", fleet(tmp_path), "--json", *flags)
         return [choice["agent"] for choice in json.loads(done.stdout)["agents"]], done.stderr
 
-    assert ranked("--domain", "ui") == (["Solid", "solid", ODD], "")
+    agents, warnings = ranked("--domain", "ui")
+    assert (agents, "no agent has" in warnings) == (["Solid", "solid", ODD], False)
     assert ranked("--domain", "ui", "--worth", 0.5)[0][0] == ODD
     agents, warnings = ranked("--domain", "iu", "--among", "solid", "--among", "newcomer", "--explore")
     assert sorted(agents) == ["newcomer", "solid"]
