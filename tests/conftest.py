@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import tempfile
 import uuid
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,6 +18,16 @@ pytest_plugins = ["pytester", "tests.no_skips_in_ci"]
 
 # KafkaContainer runs scripts that only Confluent's images have, and edits them as they are in version 7.
 CONTAINER_IMAGE = "confluentinc/cp-kafka:7.6.0"
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_setupnodes(config: pytest.Config) -> None:
+    """One local broker for all processes of a parallel run, instead of one each."""
+    if not (os.environ.get("TRACKRECORD_TEST_BROKER") or _docker_answers() or why_unavailable()):
+        stack = contextlib.ExitStack()
+        config.add_cleanup(stack.close)
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="trackrecord-kafka-")))
+        os.environ["TRACKRECORD_TEST_BROKER"] = stack.enter_context(Cluster(folder)).address
 
 
 @pytest.fixture(scope="session")
