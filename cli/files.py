@@ -3,10 +3,9 @@
 import argparse
 import shlex
 import time
-from collections.abc import Sequence
 from typing import get_args
 
-from trackrecord.cli.terminal import Progress, counted, warn
+from trackrecord.cli.terminal import Progress, counted, listed, warn
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.inputs.lines import WINDOWS_1252, UnusableInputError, expand
 from trackrecord.inputs.otlp.files import NO_RUNS
@@ -112,22 +111,20 @@ def open_files(
     )
 
 
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:3]) + (f" and {len(names) - 3:,} more" if len(names) > 3 else "")
-
-
 def doubts(files: EventFiles) -> list[str]:
     """What was read, but perhaps not as it was meant."""
     said = [f"--map {theirs} matched no column and no value" for theirs in files.unused_renames()]
     if files.fractions:
         said.append(
-            f"{_some(files.fractions)}: quality never exceeds 1, but its scale is 0 to 100; if these are "
+            f"{listed(files.fractions, 3)}: quality never exceeds 1, but its scale is 0 to 100; if these are "
             "fractions, multiply them by 100, or keep them apart with --map quality=measures.quality"
         )
     if files.serials:
-        said.append(f"{_some(files.serials)}: its times lie in 1970; for Excel's days, give --map time=date")
+        said.append(
+            f"{listed(files.serials, 3)}: its times lie in 1970; for Excel's days, give --map time=date"
+        )
     if recoded := [facts.name for facts in files.facts if WINDOWS_1252 in facts.traits]:
-        said.append(f"{_some(recoded)}: not UTF-8, so read as {WINDOWS_1252}; --encoding names another")
+        said.append(f"{listed(recoded, 3)}: not UTF-8, so read as {WINDOWS_1252}; --encoding names another")
     for one, other in sorted(files.labels.alike):
         rule = shlex.quote(f"{other}={one}")
         said.append(f"{one!r} and {other!r} count as two names; if they are one, give --map {rule}")
@@ -163,7 +160,7 @@ def why_no_events(files: EventFiles) -> str | None:
         )
     else:
         why = "it is empty"
-    return f"{_some(files.names)}: no events: {why}"
+    return f"{listed(files.names, 3)}: no events: {why}"
 
 
 def sum_up(files: EventFiles) -> None:

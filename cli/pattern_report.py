@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from trackrecord.cli.document import Block, Heading, Item, Line, Table
-from trackrecord.cli.scoreboard import Report, listed, minute
-from trackrecord.cli.terminal import counted
+from trackrecord.cli.scoreboard import Report, minute
+from trackrecord.cli.terminal import counted, listed
 from trackrecord.processors.measures import percent
 from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
 from trackrecord.processors.patterns.wording import tasks_of

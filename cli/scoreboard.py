@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from trackrecord.cli.document import Block, Heading, Item, Line, Table
-from trackrecord.cli.terminal import counted
+from trackrecord.cli.terminal import counted, listed
 from trackrecord.processors.measures import amount, percent
 from trackrecord.processors.views.watching import WORST_FIRST
 from trackrecord.schemas.outputs import Alert, Output
@@ -57,11 +57,6 @@ def _baseline(baseline: Report | None) -> str:
     if baseline is None or not baseline["usable"]:
         return "-"
     return rate(baseline["success_rate"]) + ("*" if baseline["provisional"] else " ")
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def _agents(agents: Report) -> Iterator[Block]:

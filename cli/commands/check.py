@@ -12,7 +12,7 @@ from trackrecord.cli.document import Block, Heading, Item, Line, Table
 from trackrecord.cli.files import Complaints, add_files, doubts, open_files, why_no_events
 from trackrecord.cli.fleets import why_no_agents
 from trackrecord.cli.settings import add_settings, load_settings
-from trackrecord.cli.terminal import Progress, counted, print_json, warn
+from trackrecord.cli.terminal import Progress, counted, listed, print_json, warn
 from trackrecord.inputs.event_files import Checked, EventFiles
 from trackrecord.inputs.saved.names import FIELDS
 from trackrecord.processors.agent import Agent
@@ -112,10 +112,6 @@ def _of_agent(agent: Agent) -> Findings:
     }
 
 
-def _listed(items: list[str], most: int = _SHOWN) -> str:
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")
-
-
 def _section(title: str, lines: list[str]) -> list[Block]:
     return [Heading(title), *map(Item, lines)] if lines else []
 
@@ -145,7 +141,7 @@ def _blocks(findings: Findings) -> Iterator[Block]:
                 f"{agent['tool_calls']:,}",
                 ", ".join(f"{n:,} {_VERDICTS[source]}" for source, n in agent["verdicts"].items() if n)
                 or "-",
-                _listed([f"{version} ({n:,})" for version, n in agent["versions"].items()], 4) or "-",
+                listed([f"{version} ({n:,})" for version, n in agent["versions"].items()], 4) or "-",
             ]
             for name, agent in agents.items()
         ]
@@ -155,9 +151,7 @@ def _blocks(findings: Findings) -> Iterator[Block]:
         "renamed": [f"{theirs} → {ours}" for theirs, ours in fields["renamed"].items()],
         "ignored": fields["ignored"],
     }
-    yield from _section(
-        "Fields", [f"{kind}: {_listed(names, 100)}" for kind, names in kinds.items() if names]
-    )
+    yield from _section("Fields", [f"{kind}: {listed(names, 100)}" for kind, names in kinds.items() if names])
     yield from _section(
         "Refused", [f"{each['count']:,} like {each['first']}" for each in findings["refusals"]]
     )
@@ -165,7 +159,7 @@ def _blocks(findings: Findings) -> Iterator[Block]:
     yield from _section("Warnings", findings["warnings"])
     gaps = []
     for gap in findings["unsupported"]:
-        whose = "" if len(gap["agents"]) == len(agents) else f" (for {_listed(gap['agents'], 3)})"
+        whose = "" if len(gap["agents"]) == len(agents) else f" (for {listed(gap['agents'], 3)})"
         gaps.append(f"{gap['analysis']}: needs {gap['needs']}{whose}")
     yield from _section("What this data cannot support", gaps)
     repeats = counted(findings["duplicates"], "duplicate")

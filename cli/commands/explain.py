@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from trackrecord.cli import document, values
 from trackrecord.cli.document import Block, Heading, Item, Line
 from trackrecord.cli.fleets import add_source, agents_of, fleet_of
-from trackrecord.cli.scoreboard import Report, listed
+from trackrecord.cli.scoreboard import Report
 from trackrecord.cli.settings import load_settings
-from trackrecord.cli.terminal import counted, print_json
+from trackrecord.cli.terminal import counted, listed, print_json
 from trackrecord.processors.lessons.entry import MAX_RUNS
 from trackrecord.processors.measures import percent
 from trackrecord.processors.patterns.wording import tasks_of

@@ -9,9 +9,8 @@ from trackrecord.cli import document, values
 from trackrecord.cli.document import Block, Line, Table
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.fleets import add_source, fleet_of
-from trackrecord.cli.scoreboard import listed
 from trackrecord.cli.settings import load_settings
-from trackrecord.cli.terminal import print_json, warn
+from trackrecord.cli.terminal import listed, print_json, warn
 from trackrecord.processors.measures import COST, DURATION, percent
 from trackrecord.processors.views import questions
 from trackrecord.processors.views.routing import Choice, Task, route
