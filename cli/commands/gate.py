@@ -15,15 +15,15 @@ from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import paragraph, plain, print_json, styled, table, warn
 from trackrecord.processors.measures import MEASURES
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.processors.views.gate import Evidence, Gate, first_seen, gate, limits_of
-from trackrecord.processors.views.questions import no_such_agent
+from trackrecord.processors.views.gate import Evidence, Gate, first_seen, limits_of
+from trackrecord.processors.views.questions import Release
 from trackrecord.schemas.outputs import UNCOUNTED, DeadLetter, Output
 from trackrecord.schemas.settings import Settings
-from trackrecord.schemas.versions import format_version
 
 EXIT = {"pass": 0, "fail": 1, "inconclusive": 3}
 _LOOK_EVERY_S = 2
 _SAY_EVERY_S = 30
+_INTAKE_PATIENCE_S = 10
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -71,15 +71,17 @@ def run(args: argparse.Namespace) -> int:
     settings = load_settings(args)
     if args.candidate == args.baseline:
         raise UsageError("the candidate and the baseline are the same version")
+    limits = limits_of(args.max_cost_ratio, args.max_duration_ratio, args.min_quality_ratio)
+    release = Release(args.agent, args.candidate, args.baseline, limits, args.wait)
     if args.files:
         letters: list[str | None] = []
         fleet = fleet_of(args, settings, on_output=lambda output: _note_refusal(output, letters))
         names = (None, args.agent, settings.key_of(args.agent))
-        result = _judge(args, fleet, sum(name in names for name in letters))
+        result = release.judged(fleet, sum(name in names for name in letters))
     elif args.baselines:
         raise UsageError("--baselines goes with files")
     else:
-        result = asyncio.run(_follow(args, settings))
+        result = asyncio.run(_follow(args, settings, release))
     if args.json:
         print_json(dataclasses.asdict(result))
     else:
@@ -92,16 +94,6 @@ def _note_refusal(output: Output, agents: list[str | None]) -> None:
         agents.append(output.agent)
 
 
-def _judge(args: argparse.Namespace, fleet: Fleet, refused: int) -> Gate:
-    if (agent := fleet.agent(args.agent)) is None:
-        reasons = [no_such_agent(fleet, args.agent)]
-        return Gate(args.agent, format_version(args.candidate), reasons=reasons, sequential=args.wait)
-    limits = limits_of(args.max_cost_ratio, args.max_duration_ratio, args.min_quality_ratio)
-    result = gate(agent, args.candidate, args.baseline, limits, sequential=args.wait, refused=refused)
-    result.notes += fleet.warnings + fleet.gaps()
-    return result
-
-
 async def _refused(args: argparse.Namespace, settings: Settings, fleet: Fleet) -> int:
     """The agent's dead letters since the candidate first ran."""
     from trackrecord.streams.refusals import refused_since
@@ -111,18 +103,21 @@ async def _refused(args: argparse.Namespace, settings: Settings, fleet: Fleet) -
     return await refused_since(settings, (agent.name, agent.key), first_seen(agent, args.candidate))
 
 
-async def _follow(args: argparse.Namespace, settings: Settings) -> Gate:
+async def _follow(args: argparse.Namespace, settings: Settings, release: Release) -> Gate:
     from trackrecord.streams.follower import follower
 
     deadline, said_at = time.monotonic() + (args.timeout if args.wait else 0), None
+    patience = min(_INTAKE_PATIENCE_S, args.timeout)
     async with follower(settings) as following:
-        waiting = await following.await_intake(min(10, args.timeout))
+        waiting = await following.await_intake(patience)
         await following.follow_agent(args.agent)
         while True:
-            fleet = await following.fleet(0 if said_at else waiting)
-            result = _judge(args, fleet, 0)
+            fleet = await following.fleet(waiting)
+            result = release.judged(fleet)
             if result.verdict == "pass":
-                result = _judge(args, fleet, await _refused(args, settings, fleet))
+                # Not the fleet's own warnings: some traces are always under way.
+                is_stale = bool(await following.warnings(waiting))
+                result = release.judged(fleet, await _refused(args, settings, fleet), is_stale=is_stale)
             now = time.monotonic()
             if result.verdict != "inconclusive" or now >= deadline:
                 return result
@@ -130,6 +125,7 @@ async def _follow(args: argparse.Namespace, settings: Settings) -> Gate:
                 said_at = now
                 warn(f"waiting: {'; '.join(result.reasons + result.notes)}")
             await asyncio.sleep(min(_LOOK_EVERY_S, deadline - now))
+            waiting = await following.await_intake(patience)
             await following.catch_up()
 
 

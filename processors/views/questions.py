@@ -1,7 +1,7 @@
 """Questions put to the whole fleet, which the command line and the API ask alike."""
 
 import difflib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from trackrecord.processors.agent import Agent
@@ -10,12 +10,14 @@ from trackrecord.processors.patterns.wording import tasks_of
 from trackrecord.processors.readings import Readings
 from trackrecord.processors.views.abilities import profile
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.gate import Gate, gate
 from trackrecord.processors.views.lesson_search import bearing_on, within
 from trackrecord.processors.views.readings import by_lesson
 from trackrecord.processors.views.routing import NO_RECORD, Task
 from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.patterns import Profile
 from trackrecord.schemas.readings import Reading
+from trackrecord.schemas.versions import Version, format_version
 
 LESSON_TOKENS = 800
 NOBODY = "there is no agent to choose from: each is retired, or has no recent verdicts"
@@ -24,6 +26,30 @@ NOBODY = "there is no agent to choose from: each is retired, or has no recent ve
 def no_such_agent(fleet: Fleet, name: str) -> str:
     near = difflib.get_close_matches(name, [agent.name for agent in fleet.agents()], n=3)
     return f"no events of an agent {name!r} are known" + (f"; is it {' or '.join(near)}?" if near else "")
+
+
+class Release(NamedTuple):
+    agent: str
+    candidate: Version
+    baseline: Version | None
+    limits: Mapping[str, float]
+    sequential: bool
+
+    def judged(self, fleet: Fleet, refused: int = 0, *, is_stale: bool = False) -> Gate:
+        """On stale figures it does not pass: the runs that are missing from them may be the failures."""
+        if (agent := fleet.agent(self.agent)) is None:
+            reasons = [no_such_agent(fleet, self.agent)]
+            return Gate(
+                self.agent, format_version(self.candidate), reasons=reasons, sequential=self.sequential
+            )
+        result = gate(
+            agent, self.candidate, self.baseline, self.limits, sequential=self.sequential, refused=refused
+        )
+        result.notes += fleet.warnings + fleet.gaps()
+        if is_stale and result.verdict == "pass":
+            result.verdict = "inconclusive"
+            result.reasons = ["the runs counted so far would pass, but the figures are not up to date"]
+        return result
 
 
 def candidates(fleet: Fleet, task: Task, among: Sequence[str]) -> tuple[dict[str, Profile], list[str]]:

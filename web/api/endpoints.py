@@ -11,7 +11,7 @@ from trackrecord.processors.views import questions
 from trackrecord.processors.views.baselines import all_baselines, reviews
 from trackrecord.processors.views.explanation import explanation
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.processors.views.gate import Gate, first_seen, gate, limits_of
+from trackrecord.processors.views.gate import Gate, first_seen, limits_of
 from trackrecord.processors.views.improvements import fleet_practices, improvement_report
 from trackrecord.processors.views.lesson_search import as_prompt
 from trackrecord.processors.views.overview import dossier, overview, ranking
@@ -132,15 +132,15 @@ async def _gate(source: Source, query: queries.GateQuery) -> Json:
     if candidate == baseline:
         raise RefusedError(400, "the candidate and the baseline are the same version")
     limits = limits_of(query.max_cost_ratio, query.max_duration_ratio, query.min_quality_ratio)
+    release = questions.Release(query.agent, candidate, baseline, limits, query.sequential)
 
     def judged(fleet: Fleet, refused: int = 0) -> tuple[Gate, tuple[Agent, float] | None]:
         """With a pass, whose refused records could overturn it, and since when."""
-        if (agent := fleet.agent(query.agent)) is None:
-            reasons = [questions.no_such_agent(fleet, query.agent)]
-            return Gate(query.agent, query.candidate, reasons=reasons, sequential=query.sequential), None
-        result = gate(agent, candidate, baseline, limits, sequential=query.sequential, refused=refused)
-        result.notes += fleet.warnings + fleet.gaps()
-        return result, (agent, first_seen(agent, candidate)) if result.verdict == "pass" else None
+        result = release.judged(fleet, refused, is_stale=bool(fleet.warnings))
+        if result.verdict != "pass":
+            return result, None
+        agent = _agent(fleet, query.agent)
+        return result, (agent, first_seen(agent, candidate))
 
     result, passed = await source.read(judged)
     if passed and (refused := await source.refused(*passed)):
