@@ -9,6 +9,7 @@ from aiokafka.errors import KafkaError
 
 from trackrecord.inputs.sending import Record
 from trackrecord.schemas.settings import Settings
+from trackrecord.streams.admin import Admin, connect
 from trackrecord.streams.errors import BrokerError
 from trackrecord.streams.producing import Sender, sender
 
@@ -18,6 +19,9 @@ _PATIENCE_S = 3
 """OpenTelemetry's exporters allow ten seconds for all their tries together."""
 _STEP_RECORDS = 2_000
 _RECONNECT_S = 0.5
+_PROBE_EVERY_S = 5
+_PROBE_PATIENCE_S = 20
+"""Long enough to get past a frozen broker to another."""
 
 
 class Gateway:
@@ -34,16 +38,30 @@ class Gateway:
                 try:
                     await self._keep_connected()
                 except (BrokerError, KafkaError, OSError) as error:
-                    self._note(str(error))
+                    self._note(str(error) or type(error).__name__)
                     await asyncio.sleep(_RECONNECT_S)
 
     async def _keep_connected(self) -> None:
-        async with sender(self._settings) as self._sender:
+        async with connect(self._settings) as admin, sender(self._settings) as self._sender:
             self._failed.clear()
             self._note(None)
-            await self._failed.wait()
+            probing = asyncio.create_task(self._probe(admin))
+            try:
+                await self._failed.wait()
+            finally:
+                probing.cancel()
             # A producer would retry for ever what its client has been told to send again.
             raise _GiveUpError
+
+    async def _probe(self, admin: Admin) -> None:
+        """A server that is sent nothing would otherwise never learn that Kafka is away."""
+        with contextlib.suppress(BrokerError, OSError):
+            while True:
+                await asyncio.sleep(_PROBE_EVERY_S)
+                async with asyncio.timeout(_PROBE_PATIENCE_S):
+                    await admin.broker_count()
+        self._note(f"Kafka at {self._settings.broker} does not answer")
+        self._failed.set()
 
     def _note(self, trouble: str | None) -> None:
         if trouble is None:

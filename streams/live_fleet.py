@@ -63,9 +63,9 @@ class LiveFleet:
                 async with follower(self._settings) as following:
                     await self._follow(following)
             except (BrokerError, KafkaError, OSError, UnreadableFormatError) as error:
-                if self.trouble != str(error):
-                    log.warning("the page is not up to date: %s", error)
-                self.trouble = str(error)
+                if (trouble := str(error) or type(error).__name__) != self.trouble:
+                    log.warning("the page is not up to date: %s", trouble)
+                self.trouble = trouble
             await asyncio.sleep(_RETRY_S)
 
     async def _follow(self, following: Follower) -> None:
@@ -76,8 +76,6 @@ class LiveFleet:
         current_at = {
             n: each.partition.shared.clock or time.time() for n, each in following.positions.items()
         }
-        await self._step(following, current_at)
-        self._positions, self._current_at, self.trouble = following.positions, current_at, None
         checked_at = -float("inf")
         while True:
             is_level = await self._step(following, current_at)
@@ -87,6 +85,8 @@ class LiveFleet:
                     waiting * (waiting > _INPUT_BACKLOG), is_level=is_level
                 )
                 checked_at = time.monotonic()
+            # Only after the first check, or stopped workers would look healthy until then.
+            self._positions, self._current_at, self.trouble = following.positions, current_at, None
             await asyncio.sleep(_LOOK_EVERY_S if is_level else 0)
 
     async def _step(self, following: Follower, current_at: dict[int, float]) -> bool:

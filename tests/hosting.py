@@ -50,6 +50,9 @@ class Hosted:
     def announce(self, outputs):
         self._loop.call_soon_threadsafe(lambda: [self.source.announce(output) for output in outputs])
 
+    def mark_gap(self):
+        self._loop.call_soon_threadsafe(self.source.feed.mark_gap)
+
     @contextlib.contextmanager
     def open(self, path, headers=(), **query):
         with contextlib.closing(

@@ -32,6 +32,12 @@ class Feed:
         self._count += 1
         self._wake()
 
+    def mark_gap(self) -> None:
+        """Events may have been missed, so every client gets a reset."""
+        self._kept.clear()
+        self._count += 1
+        self._wake()
+
     def close(self) -> None:
         self._closed = True
         self._wake()

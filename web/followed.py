@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import AsyncIterator
 
 from aiokafka.errors import KafkaError
@@ -17,6 +18,8 @@ from trackrecord.streams.tailing import tail
 from trackrecord.web.answers import RefusedError
 from trackrecord.web.feed import Event
 from trackrecord.web.sources import Source
+
+log = logging.getLogger(__name__)
 
 _RETRY_S = 2
 
@@ -37,9 +40,14 @@ class Followed(Source):
         while True:
             # The live fleet says what is wrong with Kafka.
             with contextlib.suppress(BrokerError, KafkaError, OSError):
-                async for event in tail(self._settings, topic, from_start=False, follow=True):
-                    self.feed.add(event)
+                try:
+                    async for event in tail(self._settings, topic, from_start=False, follow=True):
+                        self.feed.add(event)
+                except (ValueError, KeyError, TypeError):
+                    # Someone else's record on the topic must not end the server, and its ingest with it.
+                    log.warning("%s holds a record that no worker wrote", topic)
             await asyncio.sleep(_RETRY_S)
+            self.feed.mark_gap()
 
     def fleet(self) -> Fleet:
         if not self.live.is_loaded:
