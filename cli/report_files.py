@@ -29,7 +29,9 @@ def blocks(report: Report) -> list[document.Block]:
 
 def as_markdown(report: Report) -> str:
     names = list(report["agents"])
-    return document.markdown(names[0] if len(names) == 1 else "The fleet", blocks(report))
+    # A saved report is read without the standard error that these went to.
+    warnings = [document.Line(f"Warning: {warning}.") for warning in report["warnings"]]
+    return document.markdown(names[0] if len(names) == 1 else "The fleet", [*warnings, *blocks(report)])
 
 
 def write(folder: Path, report: Report, profiles: dict[str, Profile]) -> None:

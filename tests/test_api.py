@@ -105,6 +105,15 @@ def test_an_agents_timeline_and_heat_map(api):
     ]
 
 
+def test_a_tag_named_like_the_heat_maps_totals_does_not_replace_them():
+    driver = Driver()
+    for tag in ("(all)", "go"):
+        driver.outcomes("1" * 10, tags=[tag])
+    with Hosted(driver) as hosted:
+        [cells] = hosted.get("agent", agent="a")["heat_map"][0]["cells"]
+    assert [cell["verdicts"] for cell in cells] == [20, 10, 10]
+
+
 def test_runs_with_no_times_are_placed_by_their_numbers():
     driver = Driver(step=0)
     driver.outcomes("1" * 30, model_version="m1")
@@ -169,3 +178,16 @@ def test_the_stream_filters_and_goes_on_where_a_client_was(api):
         assert next_event(again) == pages[2]
     with api.open("stream", {"Last-Event-ID": "long ago"}) as lost:
         assert next_event(lost) == ("reset", None)
+    with api.open("stream") as following:
+        api.mark_gap()
+        assert next_event(following) == ("reset", None)
+
+
+def test_no_release_passes_on_stale_figures():
+    driver = Driver()
+    for model in ("m1", "m2"):
+        driver.outcomes("1" * 150, model_version=model)
+    with Hosted(driver) as hosted:
+        assert hosted.get("gate", agent="a", candidate="m2")["verdict"] == "pass"
+        hosted.source.current.warnings.append("no worker is running")
+        assert hosted.get("gate", agent="a", candidate="m2")["verdict"] == "inconclusive"

@@ -123,3 +123,31 @@ def test_a_saved_page_shows_odd_names_as_text_and_fits_a_phone(page, tmp_path):
         assert page.evaluate("document.documentElement.scrollWidth") == 360
         assert page.locator("img, .ok").count() == 0
         page.go_back()
+
+
+def test_selected_text_holds_back_no_bad_news(page):
+    driver = Driver()
+    driver.outcomes("1111111110" * 15)
+    with Hosted(driver) as hosted:
+        page.goto(hosted.url)
+        expect(page.locator(".pill.ok")).to_have_count(1)
+        page.locator(".row .name").last.select_text()
+        hosted.source.current.warnings.append("no worker is running")
+        expect(page.locator(STALE)).to_contain_text("No worker is running", timeout=15_000)
+        assert page.locator(".ok").count() == 0
+        page.goto("about:blank")
+
+
+def test_a_fleet_incident_is_the_headline_before_any_agent_pages(page):
+    driver = Driver()
+    for verdict in "1111111110" * 15 + "0" * 4:
+        for number in range(12):
+            driver.outcomes(verdict, agent=f"a{number}", model_version="m1")
+    assert [alert.kind for alert in driver.pages()] == ["fleet_incident"]
+    with Hosted(driver) as hosted:
+        page.goto(hosted.url)
+        expect(page.locator("h1")).to_have_text("Many agents are failing together", timeout=15_000)
+        page.locator("a.row").first.click()
+        expect(page.locator("h1")).to_have_text("a0")
+        expect(page.locator("#head .notice.critical")).to_contain_text("Fleet incident")
+        page.goto("about:blank")

@@ -9,6 +9,8 @@ from trackrecord.schemas.patterns import Conditions, Pattern, SliceCounts
 MAX_ROWS = 12
 MAX_COLUMNS = 8
 _SINGLE = {"task_type": "Task type", "previous_agent": "Handed over by", "hours": "Hours, UTC"}
+_Axis = list[tuple[str, Conditions]]
+"""Not keyed by label: a user's own may be `(all)`."""
 
 
 def _key(conditions: Conditions) -> frozenset[tuple[str, str | int]]:
@@ -37,24 +39,25 @@ def heat_map(ability: Ability) -> list[dict[str, Any]]:
     def values(sort: str, most: int = MAX_COLUMNS) -> list[str | int]:
         return sorted(list(dict.fromkeys(s.conditions[sort] for s in slices if sort in s.conditions))[:most])
 
-    def grid(title: str, rows: dict[str, Conditions], columns: dict[str, Conditions]) -> dict[str, Any]:
-        keys = [[_key(row | column) for column in columns.values()] for row in rows.values()]
+    def grid(title: str, rows: _Axis, columns: _Axis) -> dict[str, Any]:
+        keys = [[_key(row | column) for _, column in columns] for _, row in rows]
         cells = [[_cell(counts.get(key), patterns.get(key)) for key in line] for line in keys]
-        return {"title": title, "rows": list(rows), "columns": list(columns), "cells": cells}
+        labels = {"rows": [name for name, _ in rows], "columns": [name for name, _ in columns]}
+        return {"title": title, **labels, "cells": cells}
 
     if not ability.profile.overall.frequency:
         return []
-    whole: dict[str, Conditions] = {"(all)": {}}
-    domains = whole | {str(domain): {"domain": domain} for domain in values("domain", MAX_ROWS)}
-    bands: dict[str, Conditions] = {
-        f"{low}–{int(low) + 20}": {"min_complexity": low, "max_complexity": int(low) + 20}
+    whole: _Axis = [("(all)", {})]
+    domains = whole + [(str(domain), {"domain": domain}) for domain in values("domain", MAX_ROWS)]
+    bands: _Axis = [
+        (f"{low}–{int(low) + 20}", {"min_complexity": low, "max_complexity": int(low) + 20})
         for low in values("min_complexity")
-    }
-    tags: dict[str, Conditions] = {str(tag): {"tag": tag} for tag in values("tag")}
+    ]
+    tags: _Axis = [(str(tag), {"tag": tag}) for tag in values("tag")]
     crossed = {"Domain by complexity": bands, "Domain by tag": tags}
-    grids = [grid(title, domains, whole | columns) for title, columns in crossed.items() if columns]
+    grids = [grid(title, domains, whole + columns) for title, columns in crossed.items() if columns]
     return (grids or [grid("Domain", whole, domains)]) + [
-        grid(title, whole, {str(value): {sort: value} for value in found})
+        grid(title, whole, [(str(value), {sort: value}) for value in found])
         for sort, title in _SINGLE.items()
         if len(found := values(sort)) > 1
     ]

@@ -94,24 +94,29 @@ def _row(agent: Agent, now: float) -> dict[str, Any]:
     }
 
 
-def standing(fleet: Fleet) -> dict[str, Any]:
-    return {"as_of": format_time(fleet.now), "live": fleet.live, "warnings": fleet.warnings}
+def _of_fleet(fleet: Fleet) -> dict[str, Any]:
+    itself = fleet.itself()
+    return {
+        "as_of": format_time(fleet.now),
+        "live": fleet.live,
+        "warnings": fleet.warnings,
+        "incidents": [alert.model_dump() for alert in itself.publish.firing()] if itself else [],
+    }
 
 
 def overview(
     fleet: Fleet, ranked: Ranking, shown: slice, text: str = "", status: Status | None = None
 ) -> dict[str, Any]:
-    counts, itself, statuses = fleet.counts(), fleet.itself(), Counter(status for status, _ in ranked)
+    counts, statuses = fleet.counts(), Counter(status for status, _ in ranked)
     text = text.casefold()
     matching = [agent for its, agent in ranked if status in (None, its) and text in agent.name.casefold()]
-    return standing(fleet) | {
+    return _of_fleet(fleet) | {
         "accepted": counts.accepted,
         "duplicates": counts.duplicates,
         "rejected": counts.rejected,
         "lost_ledger_records": counts.lost,
         "missing_runs": fleet.trace_overflow()["missing_runs"],
         "statuses": {status: statuses[status] for status in WORST_FIRST},
-        "incidents": [alert.model_dump() for alert in itself.publish.firing()] if itself else [],
         "matching": len(matching),
         "agents": [_row(agent, fleet.clock(agent)) for agent in matching[shown]],
     }
@@ -129,4 +134,4 @@ def dossier(fleet: Fleet, agent: Agent, practices: Practices) -> dict[str, Any]:
         "heat_map": heat_map(able),
         "pages": pages_of(agent),
     }
-    return standing(fleet) | agent_report(agent, now) | able.figures() | own
+    return _of_fleet(fleet) | agent_report(agent, now) | able.figures() | own

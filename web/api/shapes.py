@@ -217,6 +217,7 @@ class Grid(Described):
 class Dossier(Standing, AgentReport):
     agent: str
     live: bool
+    incidents: list[Alert]
     rate_for_harder_work: float | None
     health_score: float | None
     timelines: list[Timeline]

@@ -27,6 +27,7 @@ function agentHead(agent, isStale) {
     h("a", { class: "back", href: "#" }, "← Fleet"),
     h("div", { class: "title" }, h("h1", {}, agent.agent), pill(agent.status, isStale)),
     h("p", { class: "muted" }, facts.filter(Boolean).join(" · ")),
+    agent.incidents.map(incident),
     agent.active_alerts.map(page),
     agent.blind_spots.length > 0 &&
       h(

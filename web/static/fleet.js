@@ -1,11 +1,12 @@
 // The fleet at a glance, worst first.
 
-function headline({ statuses }, isStale) {
+function headline({ statuses, incidents }, isStale) {
   const total = Object.values(statuses).reduce((sum, count) => sum + count) - statuses.retired;
   const paging = statuses.critical + statuses.warning;
   const unseen = total - paging - statuses.ok;
   const ofAll = (count) => `${amount(count)} of ${counted(total, "agent")} ${count === 1 ? "is" : "are"}`;
-  if (!total) return "No data yet";
+  if (incidents.length) return "Many agents are failing together";
+  if (!total) return statuses.retired ? "Every agent is retired" : "No data yet";
   if (paging) return `${ofAll(paging)} paging`;
   if (isStale) return "The fleet's state is not known";
   if (unseen) return `${ofAll(unseen)} not being watched`;
@@ -13,6 +14,9 @@ function headline({ statuses }, isStale) {
     ? "The one agent is watched, and does not page"
     : `All ${amount(total)} agents are watched, and none pages`;
 }
+
+const incident = (alert) =>
+  h("div", { class: "notice critical" }, h("b", {}, "Fleet incident"), h("p", {}, alert.summary));
 
 function fleetHead(fleet, isStale) {
   const { status: chosen, search } = place();
@@ -42,9 +46,7 @@ function fleetHead(fleet, isStale) {
       `${counted(fleet.accepted, "event")} counted`,
       faults.map((text) => text !== 0 && [" · ", h("b", { class: "fault" }, text)]),
     ),
-    fleet.incidents.map((alert) =>
-      h("div", { class: "notice critical" }, h("b", {}, "Fleet incident"), h("p", {}, alert.summary)),
-    ),
+    fleet.incidents.map(incident),
     present.length > 0 && [
       h("div", { class: "shares" }, present.map(part)),
       h("nav", { class: "chips" }, present.map(chip)),

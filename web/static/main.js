@@ -58,6 +58,9 @@ function draw() {
     [...document.links].find((link) => link.getAttribute("href") === focused)?.focus({ preventScroll: true });
 }
 
+const gravity = (data) =>
+  JSON.stringify([data?.status, data?.statuses, data?.incidents?.length, data?.warnings.length]);
+
 async function refresh({ moved = false } = {}) {
   clearTimeout(timer);
   const { agent, search, status } = place();
@@ -72,8 +75,9 @@ async function refresh({ moved = false } = {}) {
   if (mine !== asked) return;
   const isElsewhere = key !== shown.key;
   const isNew = JSON.stringify([data, error?.message]) !== JSON.stringify([shown.data, fault?.message]);
-  // A new drawing would end the selection of someone who is copying a run's id.
-  if (moved || isElsewhere || error || (isNew && !String(getSelection()))) {
+  // A new drawing would end the selection of someone who is copying a run's id, so only figures wait.
+  const isUrgent = error || fault || gravity(data) !== gravity(shown.data);
+  if (moved || isElsewhere || isUrgent || (isNew && !String(getSelection()))) {
     [shown, fault] = [{ key, data: data ?? (isElsewhere ? null : shown.data) }, error];
     draw();
   }

@@ -15,7 +15,7 @@ async function ask(path, query) {
     throw new Error("the server does not answer");
   }
   const answer = await response.json().catch(() => ({ error: `the server answers ${response.status}` }));
-  if (!answer.error) return answer;
+  if (!("error" in answer)) return answer;
   throw response.status === 404 ? new NotFound(answer.error) : new Error(answer.error);
 }
 
