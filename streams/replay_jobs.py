@@ -6,7 +6,6 @@ Each reads messages from its standard input and ends with it, so none outlives t
 import contextlib
 import errno
 import os
-import signal
 import subprocess
 import sys
 from collections.abc import Iterator, Mapping
@@ -108,8 +107,10 @@ class Jobs:
 def started(count: int, settings: Settings, *, every_output: bool) -> Iterator[Jobs]:
     """Without `every_output`, only pages and dead letters come back."""
     command = [sys.executable, "-P", "-m", __name__]
+    # In sessions of their own, or Ctrl-C would make each that is still importing print a traceback.
     processes = [
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) for _ in range(count)
+        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        for _ in range(count)
     ]
     try:
         jobs = Jobs(processes)
@@ -139,8 +140,8 @@ def _work(orders: IO[bytes], answers: IO[bytes]) -> None:
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
     collect_rarely()
-    with contextlib.suppress(EOFError, BrokenPipeError):
-        _work(sys.stdin.buffer, sys.stdout.buffer)
+    # Under PYTHONUNBUFFERED, `sys.stdout.buffer` writes only part of an answer if the process is paused.
+    with contextlib.suppress(EOFError, BrokenPipeError), os.fdopen(sys.stdout.fileno(), "wb") as pipe:
+        _work(sys.stdin.buffer, pipe)
     os._exit(0)

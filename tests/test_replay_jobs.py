@@ -1,6 +1,11 @@
 """However a replay is split up, it gives what one entry at a time gives."""
 
 import json
+import os
+import select
+import signal
+import subprocess
+import time
 
 import pytest
 
@@ -8,7 +13,7 @@ from tests.deployment import trackrecord, write_events
 from tests.rich_stream import RULES, as_sent, rich_ledger
 from trackrecord.inputs.sorted_files import are_in_order
 from trackrecord.processors.views.report import report
-from trackrecord.schemas.entries import InputEvent, Refusal, unpack
+from trackrecord.schemas.entries import Entry, InputEvent, Refusal, unpack
 from trackrecord.schemas.outputs import Alert, DeadLetter
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams import replay, replay_jobs
@@ -58,6 +63,37 @@ def test_a_job_that_dies_is_an_error():
         jobs.partitions()
         with pytest.raises(OSError, match="a process of the replay ended"):
             replay.Replay(SETTINGS).take_all(entries()[:10], jobs)
+
+
+@pytest.fixture
+def processes(monkeypatch):
+    started, start = [], subprocess.Popen
+
+    def noted(*arguments, **options):
+        started.append(start(*arguments, **options))
+        return started[-1]
+
+    monkeypatch.setattr(subprocess, "Popen", noted)
+    return started
+
+
+@pytest.mark.timeout(20)
+def test_a_job_that_is_paused_in_the_middle_of_an_answer_finishes_it(processes, monkeypatch):
+    monkeypatch.setenv("PYTHONUNBUFFERED", "1")
+    with replay_jobs.started(1, SETTINGS, every_output=True) as jobs:
+        [job] = processes
+        jobs.submit({0: [Entry(Refusal(time=1, reason="bad", excerpt="x" * 10_000), 1)] * 200})
+        select.select([job.stdout], [], [])
+        time.sleep(0.1)
+        job.send_signal(signal.SIGSTOP)
+        os.waitpid(job.pid, os.WUNTRACED)
+        job.send_signal(signal.SIGCONT)
+        assert len(jobs.collect()[0].outputs) == 200
+
+
+def test_ctrl_c_does_not_reach_a_job_even_while_it_starts(processes):
+    with replay_jobs.started(1, SETTINGS, every_output=False):
+        assert os.getpgid(processes[0].pid) != os.getpgrp()
 
 
 def test_only_files_that_are_surely_in_order_skip_the_sorting(tmp_path):
