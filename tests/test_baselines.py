@@ -7,6 +7,10 @@ import pytest
 from tests.driver import START
 from tests.live_driver import LiveDriver
 from trackrecord.inputs.checking import BadRecordError
+from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.measures import SUCCESS
+from trackrecord.processors.pages.learning import Learning
+from trackrecord.processors.regression import Regression
 from trackrecord.processors.views.baselines import all_baselines, exported
 from trackrecord.schemas.baseline_file import BaselineFile
 
@@ -171,3 +175,16 @@ def test_an_edited_baseline_that_makes_no_sense_is_refused(measure, values, reas
     stored = {"version": None, "work": [{"domains": [], "task_type": None, "measures": measures}]}
     with pytest.raises(BadRecordError, match=reason):
         LiveDriver().command("import_baseline", baseline=stored)
+
+
+def test_a_baseline_that_a_smaller_size_ends_is_no_longer_judged_as_filling(monkeypatch):
+    """A restored worker would not, and so would page sooner than one that ran on."""
+    driver = LiveDriver()
+    driver.outcomes(NINE_IN_TEN * 16, model_version="m1")
+    driver.change_rules(baseline={"size": 100})
+    monkeypatch.setattr(Learning, "_suspect", lambda *arguments: True)
+    driver.outcomes("1", model_version="m2")
+    agent = driver.fleet().agent("a")
+    current = agent[Baselines].current
+    assert "success" not in current.filling
+    assert not agent[Regression].watches["success"].yardstick(agent, current, SUCCESS).filling

@@ -36,7 +36,7 @@ class Learning(Struct, omit_defaults=True):
         yardstick: Yardstick | None,
         outcome: Outcome,
     ) -> bool:
-        """True if the baseline grew."""
+        """True if the baseline grew or stopped filling: either outdates its yardstick."""
         value = float(getattr(outcome, measure.name))
         if not baseline.takes(outcome.version):
             # A release is about to be judged, and needs all that is known of the version before it.
@@ -77,4 +77,4 @@ class Learning(Struct, omit_defaults=True):
         if count >= room:
             baseline.filling.remove(measure.name)
             self.held.clear()
-        return count > 0
+        return count > 0 or not room
