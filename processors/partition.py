@@ -184,6 +184,8 @@ class Partition:
                 reason = f"{type(error).__name__}: {error}"[:500]
                 self._effects.outputs.append(dead_letter(entry, "processor", "", reason, agent.name, name))
             failures.clear()
+            # Which agent's failure is met first depends on the batch.
+            self.shared.counts.processor_errors = dict(sorted(errors.items()))
 
     def _new_rules(self, body: NewRules, entry: Entry) -> None:
         if body.json == self.shared.rules:

@@ -246,3 +246,20 @@ def test_state_survives_a_change_of_settings():
 def test_rules_from_a_newer_release_are_refused_in_plain_words():
     with pytest.raises(UnreadableFormatError, match=r"sharpness: no such setting.*upgrade"):
         LiveDriver().fold(Entry(NewRules(json='{"sharpness": 1}'), START))
+
+
+def test_the_counts_of_failing_processors_are_stored_alike_at_any_batch_size():
+    def failing_for(key):
+        def on_outcome(self, agent, event):
+            if agent.key == key and event.time > 2:
+                raise ValueError
+
+        return type(key, (Processor,), {"name": key, "on_outcome": on_outcome})
+
+    events = [("a", 1), ("b", 1), ("a", 2), ("b", 3), ("a", 3)]
+    entries = [Entry(Outcome(agent=agent, time=time), START) for agent, time in events]
+    whole, one_by_one = (partition_module.Partition(None, [failing_for("a"), failing_for("b")]) for _ in "12")
+    whole.fold(entries)
+    for entry in entries:
+        one_by_one.fold([entry])
+    assert list(whole.shared.counts.processor_errors) == list(one_by_one.shared.counts.processor_errors)
