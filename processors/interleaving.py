@@ -1,6 +1,6 @@
 """Takes events agent by agent, and gives back what came of them in the order in which they stood.
 
-No agent's fold depends on another's, and one agent's state stays in the processor's cache while its events
+No agent's fold depends on another's, and one agent's state stays in the CPU's cache while its events
 are folded: on a backlog that saves up to a quarter of the time.
 """
 

@@ -52,4 +52,4 @@ class Folded(NamedTuple):
     """The keys whose state changed or went, in a fixed order."""
     output_causes: list[int]
     handed_causes: list[int]
-    """The place among the entries of the one that caused each."""
+    """The place among the entries of the one that caused each. Empty at the end of a replay."""

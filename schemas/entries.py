@@ -232,7 +232,6 @@ def file_source(path: str) -> str:
 
 
 encode_entry = msgspec.msgpack.Encoder().encode
-decode_entry = msgspec.msgpack.Decoder(Entry).decode
 _decode_entries = msgspec.msgpack.Decoder(list[Entry]).decode
 
 

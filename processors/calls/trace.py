@@ -97,7 +97,7 @@ class Trace(Struct, omit_defaults=True):
     """The length of the cycle that it is stuck in."""
     in_edit_test_loop: bool = False
     found: list[str] = []
-    """The wasteful sequences that it has had."""
+    """The named sequences that it has had, productive or wasteful."""
     tools: list[str] = []
     phases: dict[str, dict[str, float]] = {}
     """Tokens by plugin and phase, in the order of the phases."""

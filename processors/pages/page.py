@@ -51,8 +51,8 @@ class Page(Struct, kw_only=True):
     def note(self, text: str) -> None:
         self.notes = [*self.notes[1 - MAX_NOTES :], text]
 
-    def take(self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick) -> bool:
-        """An outcome that it covers. True if that ended it."""
+    def take(self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick) -> None:
+        """An outcome that it covers, which may end it."""
         self.unseen = 0
         self._remember(stratum.key, value)
         if self.version is not None and outcome.version != self.version:
@@ -64,7 +64,7 @@ class Page(Struct, kw_only=True):
             self.probation = 0.0
         recovered = self.recovery.take(stratum, value, stick)
         if recovered is None:
-            return False
+            return
         show = stick.measure.show
         self.end(
             agent,
@@ -76,7 +76,6 @@ class Page(Struct, kw_only=True):
             expected=rounded(recovered.expected),
             count=int(recovered.n),
         )
-        return True
 
     def _remember(self, work: Work, value: float) -> None:
         if (NO_VERSION, work) in self.cells or len(self.cells) < 2 * MAX_CELLS:
@@ -84,8 +83,8 @@ class Page(Struct, kw_only=True):
             cell.n += 1
             cell.total += value
 
-    def end_if_left(self, agent: Agent, outcome: Outcome, measure: Measure) -> bool:
-        """After each of the agent's outcomes: True if its traffic has moved away from this page."""
+    def end_if_left(self, agent: Agent, outcome: Outcome, measure: Measure) -> None:
+        """After each of the agent's outcomes: its traffic may have moved away from this page."""
         traffic = agent[Traffic]
         self.unseen += 1
         if self.version is not None and not traffic.is_live(self.version):
@@ -93,13 +92,10 @@ class Page(Struct, kw_only=True):
             if went_back or self.probation >= _PASSES_PROBATION or self.unseen > _GIVE_UP_AFTER:
                 old, new = version_name(self.version), version_name(outcome.version)
                 self.end(agent, measure, "version_not_live", f"{old} is no longer live; {new} runs now")
-                return True
         elif self.domains and self.unseen > 10 * _GIVE_UP_AFTER:
             self.end(
                 agent, measure, "work_not_seen", f"none of the last {self.unseen:,} outcomes was such work"
             )
-            return True
-        return False
 
     def still_holds(self, stick: Yardstick | None) -> bool:
         return stick is not None and Sample.of(self.cells, stick, self.recovery.place).is_worse(stick)
