@@ -67,8 +67,10 @@ class Replay:
 
     def take_all(self, entries: Iterable[Entry], jobs: Jobs | None = None) -> None:
         """With `jobs`, it must be the first to bring any entries."""
-        rest, folding = iter(entries), None
-        while (stretch := self._stretch(islice(rest, STRETCH))).count:
+        # Short ones first, so that the jobs need not wait for work.
+        rest, folding, length = iter(entries), None, STRETCH // 8
+        while (stretch := self._stretch(islice(rest, length))).count:
+            length = min(2 * length, STRETCH)
             if jobs is None:
                 self._fold_here(stretch)
                 continue

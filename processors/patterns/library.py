@@ -11,10 +11,10 @@ from typing import ClassVar
 from msgspec import Struct, field
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.exact import exceeds
+from trackrecord.processors.exact import CLOSE, exceeds
 from trackrecord.processors.patterns import finding
 from trackrecord.processors.patterns.finding import Kind, kind_of, scores_of
-from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
+from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM, LEAST_FULL_CONFIDENCE
 from trackrecord.processors.patterns.slices import ALL, DAY, Key, Slices, day_of
 from trackrecord.processors.processor import Processor
 from trackrecord.schemas.entries import Outcome
@@ -72,10 +72,34 @@ class Library(Processor):
         if stale or self.unpublished >= _REFRESH_SHARE * self.slices.total.outcomes:
             self._refresh(agent)
         elif not agent.standing.retired:
-            for key in keys:
-                if key is not ALL:
-                    self._review(agent, key)
+            for key in self._stirred(keys, agent.rules.patterns):
+                self._review(agent, key)
         self._sleep(agent)
+
+    def _stirred(self, keys: list[Key], rules: PatternRules) -> list[Key]:
+        """Leaves out the large slices that a review would plainly leave as they are, which is nearly all."""
+        stirred, weak, strong = [], rules.weakness_rate, rules.strength_rate
+        for key in keys:
+            counts, shown = self.slices.by_key[key].total, self.shown.get(key)
+            if counts.n >= FULL_WEIGHT_FROM and key[0] != "complexity" and not key[2]:
+                rate = counts.successes / counts.n
+                if shown is None:
+                    cannot_be_strong = rate < strong - CLOSE or (
+                        key[0] == "task_type" and not counts.estimated_s
+                    )
+                    if key == ALL or (rate > weak + CLOSE and cannot_be_strong):
+                        continue
+                elif (
+                    shown.n >= FULL_WEIGHT_FROM
+                    and key[0] != "task_type"
+                    and abs(rate - shown.rate) < rules.move - CLOSE
+                    and (rate >= strong if shown.kind == "strength" else rate <= weak)
+                    and rules.least_confidence <= LEAST_FULL_CONFIDENCE
+                    and rules.least <= counts.n
+                ):
+                    continue
+            stirred.append(key)
+        return stirred
 
     def _sleep(self, agent: Agent) -> None:
         if self.unpublished:

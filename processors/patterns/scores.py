@@ -11,6 +11,8 @@ from trackrecord.schemas.rules import PatternRules
 
 FULL_WEIGHT_FROM = 20
 """Beyond this many outcomes, no score depends on their number."""
+LEAST_FULL_CONFIDENCE = 0.725
+"""With that many, at any rate."""
 _TRANSFERABILITY = {"domain": 0.7, "complexity": 0.8, "streak": 0.3}
 
 
