@@ -109,6 +109,7 @@ class Partition:
                 marks[entry.source] = at
                 if mark is None and len(marks) > MAX_SOURCES:
                     del marks[next(iter(marks))]
+                    self.shared.counts.dropped_marks += 1
             body = entry.body
             if isinstance(body, _OF_ONE_AGENT) and body.agent in agents:
                 waiting.setdefault(body.agent, []).append((place, entry))
@@ -203,7 +204,7 @@ class Partition:
 
     def _span(self, span: Span, entry: Entry) -> None:
         lane = self.agents.get(span.lane) or self.load(span.lane, None)
-        if lane.standing.repeats.is_repeat(span, 0) or lane[Assembler].has(span):
+        if lane.standing.repeats.is_repeat(span, 0, lane.standing.overflow) or lane[Assembler].has(span):
             self.shared.counts.duplicates += 1
         else:
             self.shared.counts.spans += 1
@@ -217,7 +218,7 @@ class Partition:
 
     def _event(self, agent: Agent, event: _AgentEvent, entry: Entry) -> None:
         counts = self.shared.counts
-        if agent.standing.repeats.is_repeat(event, agent.rules.horizons.ids):
+        if agent.standing.repeats.is_repeat(event, agent.rules.horizons.ids, agent.standing.overflow):
             counts.duplicates += 1
             if isinstance(event, Order):
                 self._receipts.append(Receipt(event.id, False, "a command with this id came before"))

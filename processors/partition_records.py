@@ -19,6 +19,8 @@ class Counts(Struct, omit_defaults=True):
     """Of the rejected: events of agents beyond `max_agents`."""
     lost: int = 0
     """Ledger records whose loss an operator accepted."""
+    dropped_marks: int = 0
+    """Sources forgotten for lack of room. After a crash, a repeat from one of them would count again."""
     processor_errors: dict[str, int] = {}
 
 

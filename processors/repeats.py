@@ -18,9 +18,9 @@ class Repeats(Struct, omit_defaults=True):
     files: dict[bytes, int] = {}
     """How far each sending of files has come. It covers files with more events than there are ids."""
 
-    def is_repeat(self, event: AgentEvent, horizon: int) -> bool:
+    def is_repeat(self, event: AgentEvent, horizon: int, overflow: dict[str, int]) -> bool:
         """Also remembers the event."""
-        if event.sent is not None and self._was_sent(*event.sent):
+        if event.sent is not None and self._was_sent(*event.sent, overflow):
             return True
         if not event.id:
             return False
@@ -38,11 +38,12 @@ class Repeats(Struct, omit_defaults=True):
             del order[0]
         return False
 
-    def _was_sent(self, files: bytes, number: int) -> bool:
+    def _was_sent(self, files: bytes, number: int, overflow: dict[str, int]) -> bool:
         reached = self.files.get(files, 0)
         # Only an unbroken series counts: a sending that broke off may have left a hole.
         if number == reached + 1:
             self.files[files] = number
             if len(self.files) > MAX_FILES:
                 del self.files[next(iter(self.files))]
+                overflow["sent_files"] = overflow.get("sent_files", 0) + 1
         return number <= reached

@@ -105,6 +105,7 @@ class Metric(Enum):
     PARTITION_OVERFLOW = "counter", "partition what", "What did not fit under a cap on traces or incidents."
     AGENT_LIMIT_REFUSALS = "counter", "partition", "Events rejected because the partition holds max_agents."
     PROCESSOR_ERRORS = "counter", "partition processor", "Exceptions in a processor. Each has a dead letter."
+    DROPPED_MARKS = "counter", "partition", "Input partitions forgotten, beyond 20,000. Absent until one is."
     LOST_LEDGER_RECORDS = "counter", "partition", "Ledger records whose loss an operator accepted."
     AGENTS = "gauge", "partition", "Agents with state, retired ones included."
     LEDGER_BACKLOG_RECORDS = "gauge", "partition", "Ledger records that wait to be folded."

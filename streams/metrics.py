@@ -126,6 +126,7 @@ class Scrape:
         add(Metric.EVENTS, counts.duplicates, number, "duplicate")
         add(Metric.EVENTS, counts.rejected, number, "rejected")
         add(Metric.AGENT_LIMIT_REFUSALS, counts.over_limit, number)
+        add(Metric.DROPPED_MARKS, counts.dropped_marks or None, number)
         add(Metric.LOST_LEDGER_RECORDS, counts.lost, number)
         add(Metric.AGENTS, part.partitions[number].agent_count, number)
         for processor, errors in counts.processor_errors.items():

@@ -10,5 +10,7 @@ from trackrecord.streams.tailing import tail
 async def refused_since(settings: Settings, names: tuple[str, ...], since: float) -> int:
     count, start = 0, format_time(since)
     async for letter in tail(settings, Topics(settings.prefix).dead_letters, from_start=True, follow=False):
-        count += letter["stage"] in UNCOUNTED and letter["agent"] in names and letter["time"] >= start
+        count += (
+            letter["stage"] in UNCOUNTED and letter["agent"] in (None, *names) and letter["time"] >= start
+        )
     return count

@@ -1,18 +1,37 @@
 """Follows an output topic, dropping the repeats that a worker's crash leaves in it."""
 
 import asyncio
+import contextlib
 import json
+import logging
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from aiokafka import TopicPartition
+from aiokafka import ConsumerRecord, TopicPartition
 
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.admin import connect
 from trackrecord.streams.connection import consumer
 from trackrecord.streams.errors import NotSetUpError
 
+log = logging.getLogger(__name__)
+
 MAX_IDS = 200_000
+_TYPES = ("alert", "pattern_update", "dead_letter")
+
+
+def _ours(record: ConsumerRecord) -> dict[str, Any] | None:
+    with contextlib.suppress(ValueError, RecursionError):
+        event = json.loads(record.value)
+        if isinstance(event, dict) and isinstance(event.get("id"), str) and event.get("type") in _TYPES:
+            return event
+    log.warning(
+        "%s[%d]@%d is no output of a worker, and is passed over",
+        record.topic,
+        record.partition,
+        record.offset,
+    )
+    return None
 
 
 async def tail(
@@ -43,7 +62,7 @@ async def tail(
             for record in sorted(
                 (r for records in fetched.values() for r in records), key=lambda r: r.timestamp
             ):
-                if record.value is not None and (event := json.loads(record.value))["id"] not in seen:
+                if record.value is not None and (event := _ours(record)) and event["id"] not in seen:
                     seen[event["id"]] = None
                     if len(seen) > MAX_IDS:
                         seen = dict.fromkeys(list(seen)[MAX_IDS // 2 :])

@@ -165,3 +165,10 @@ def test_a_file_with_an_agents_old_and_new_name_loses_nothing(files, time):
 def test_equal_rows_from_a_pipe_all_count_though_others_lie_between(files):
     rows = [row(), row(), row(10), row(20), row(10)]
     assert take(LiveDriver(), records(files(rows, in_order=True))) == (5, 0)
+
+
+def test_a_dump_of_structured_cloudevents(files):
+    envelope = {"specversion": "1.0", "id": "1", "source": "s", "type": "shop.tool_call", "subject": "b"}
+    rows = [envelope | {"time": 5, "data": {"tool": "t", "ok": True}}, envelope | {"data": 7}]
+    call, refusal = (entry.body for entry in file_entries(files(rows)))
+    assert (call.agent, call.tool, call.time, refusal.field) == ("b", "t", 5, "data")

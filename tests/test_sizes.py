@@ -117,6 +117,7 @@ def test_the_fullest_partition():
 
     again = stored_and_restored("the fullest partition", folded)
     assert (len(again.agents), len(again.shared.marks)) == (10_001, partition.MAX_SOURCES)
+    assert again.shared.counts.dropped_marks == 1
     assert again.shared == folded.shared
     assert all(again.agents[key].standing == agent.standing for key, agent in folded.agents.items())
     assert [len(output.agents) for output in outputs if isinstance(output, Alert)] == [100]

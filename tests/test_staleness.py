@@ -8,6 +8,7 @@ from trackrecord.cli.report_files import as_markdown
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams import gateway
 from trackrecord.streams.admin import Admin
+from trackrecord.streams.refusals import refused_since
 
 
 def test_no_release_passes_while_its_runs_wait_for_a_worker(deployment):
@@ -51,7 +52,26 @@ def test_a_stray_record_on_the_alerts_topic_does_not_end_the_server(deployment):
     deployment.worker()
     server.ready()
     eventually(
-        lambda: deployment.produce([b"hello"], deployment.topics.alerts) or "no worker wrote" in server.log,
+        lambda: (
+            deployment.produce([b"hello"], deployment.topics.alerts)
+            or "is no output of a worker" in server.log
+        ),
         30,
     )
     assert server.post("/v1/events", {"agent": "a", "success": True})[0] == 200
+
+
+def test_the_brokers_refusals_include_those_that_name_no_agent_and_no_foreign_record(deployment):
+    letters = [
+        {
+            "type": "dead_letter",
+            "id": str(n),
+            "stage": "intake",
+            "agent": agent,
+            "time": "2026-01-01T00:00:00Z",
+        }
+        for n, agent in enumerate(["a", None, "b"])
+    ]
+    deployment.produce([b"not ours", b"[]", {"id": "x"}, *letters], deployment.topics.dead_letters)
+    settings = Settings(broker=deployment.broker, prefix=deployment.prefix)
+    assert asyncio.run(refused_since(settings, ("a",), 0)) == 2

@@ -2,7 +2,6 @@
 
 import asyncio
 import contextlib
-import logging
 from collections.abc import AsyncIterator
 
 from aiokafka.errors import KafkaError
@@ -18,8 +17,6 @@ from trackrecord.streams.tailing import tail
 from trackrecord.web.answers import RefusedError
 from trackrecord.web.feed import Event
 from trackrecord.web.sources import Source
-
-log = logging.getLogger(__name__)
 
 _RETRY_S = 2
 
@@ -40,12 +37,8 @@ class Followed(Source):
         while True:
             # The live fleet says what is wrong with Kafka.
             with contextlib.suppress(BrokerError, KafkaError, OSError):
-                try:
-                    async for event in tail(self._settings, topic, from_start=False, follow=True):
-                        self.feed.add(event)
-                except (ValueError, KeyError, TypeError):
-                    # Someone else's record on the topic must not end the server, and its ingest with it.
-                    log.warning("%s holds a record that no worker wrote", topic)
+                async for event in tail(self._settings, topic, from_start=False, follow=True):
+                    self.feed.add(event)
             await asyncio.sleep(_RETRY_S)
             self.feed.mark_gap()
 

@@ -10,6 +10,7 @@ from pydantic_core import to_json
 
 from trackrecord.inputs.checking import NO_TIME, BadRecordError, check, excerpt
 from trackrecord.inputs.claude_code.transcripts import Transcript, is_transcript
+from trackrecord.inputs.cloudevents import unwrapped
 from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, pieces_of
 from trackrecord.inputs.otlp.files import OtlpFile, is_otlp
 from trackrecord.inputs.saved.documents import Document, Documents, Reading, too_large
@@ -140,6 +141,8 @@ class SavedFile:
                 record, fields = document.record, document.value
                 if len(record) > limit and not isinstance(fields, BadRecordError):
                     fields = too_large(limit)
+                elif isinstance(fields, dict) and "specversion" in fields:
+                    fields = _opened(fields)
                 if isinstance(fields, BadRecordError):
                     yield self._refused(document, fields)
                     continue
@@ -211,6 +214,13 @@ class SavedFile:
             mender.doubts_points = False
             return itertools.chain(held, rest)
         raise UnusableInputError(f"{self._facts.name}:{first.line}: {doubt.field}: {doubt}")
+
+
+def _opened(envelope: Fields) -> Translated:
+    try:
+        return unwrapped(envelope)
+    except BadRecordError as error:
+        return error
 
 
 def _skip_blank_lines(cursor: Cursor) -> None:

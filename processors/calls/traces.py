@@ -72,7 +72,6 @@ class Traces(Processor):
     judged: int = 0
     """Calls that say whether they worked."""
     unproductive: int = 0
-    without_run: int = 0
 
     def efficiency(self) -> float | None:
         return max(0.0, 1 - self.unproductive / self.calls) if self.judged else None
@@ -81,7 +80,6 @@ class Traces(Processor):
         self.calls += 1
         self.judged += call.ok is not None
         if not call.run_id:
-            self.without_run += 1
             self.unproductive += call.ok is False
             return
         rules = agent.rules.calls

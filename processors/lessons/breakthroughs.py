@@ -42,12 +42,12 @@ class Tries(Struct, array_like=True):
             self.features = {feature: counts for feature, counts in self.features.items() if any(counts)}
 
 
-def _touched(memory: dict[bytes, Tries], name: str, most: int, agent: Agent) -> Tries:
+def _touched(memory: dict[bytes, Tries], name: str, most: int, agent: Agent, what: str) -> Tries:
     key = digest(name)
     tries = memory[key] = memory.pop(key, Tries([0, 0]))
     if len(memory) > most:
         del memory[next(iter(memory))]
-        agent.overflowed("failed_tasks")
+        agent.overflowed(what)
     return tries
 
 
@@ -66,11 +66,11 @@ class Breakthroughs(Processor):
         if outcome.success is None or not features:
             return
         if outcome.task_id and not outcome.success:
-            _touched(self.tasks, outcome.task_id, MAX_TASKS, agent).add(features, False)
+            _touched(self.tasks, outcome.task_id, MAX_TASKS, agent, "failed_tasks").add(features, False)
         elif outcome.task_id and (tries := self.tasks.pop(digest(outcome.task_id), None)) is not None:
             self._of_task(agent, outcome, features, tries)
         for domain in outcome.work[1:5]:
-            tries = _touched(self.domains, domain, MAX_DOMAINS, agent)
+            tries = _touched(self.domains, domain, MAX_DOMAINS, agent, "lesson_domains")
             tries.add(features, outcome.success)
             if outcome.success:
                 self._of_domain(agent, outcome, features, tries, domain)

@@ -175,7 +175,10 @@ class Correlations(Processor):
         if self.pairs.series:
             agent.wake((self.first_day + agent.rules.patterns.days) * DAY)
 
-    on_rules = on_time
+    def on_rules(self, agent: Agent) -> None:
+        # A longer window cannot bring back what has expired, but takes late outcomes again.
+        self.first_day = min(self.first_day, first_day(agent.now, agent.rules.patterns))
+        self.on_time(agent)
 
     def on_retire(self, agent: Agent) -> None:
         self.shown.clear()

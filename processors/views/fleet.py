@@ -64,6 +64,7 @@ class Fleet:
             total.rejected += counts.rejected
             total.spans += counts.spans
             total.over_limit += counts.over_limit
+            total.dropped_marks += counts.dropped_marks
             total.lost += counts.lost
             for name, errors in counts.processor_errors.items():
                 total.processor_errors[name] = total.processor_errors.get(name, 0) + errors
