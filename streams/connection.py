@@ -11,6 +11,7 @@ from aiokafka.errors import KafkaError, KafkaTimeoutError, UnknownTopicOrPartiti
 
 from trackrecord.schemas.settings import Security, Settings
 from trackrecord.streams.errors import BrokerError
+from trackrecord.streams.partitioner import partitioner
 
 # With aiokafka's 40 s, one frozen broker would stall every worker for that long.
 REQUEST_TIMEOUT_MS = 10_000
@@ -74,7 +75,8 @@ class _Producer(AIOKafkaProducer):  # type: ignore[misc]
 
 
 def producer(settings: Settings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:
-    return _running(_Producer(**client_options(settings), enable_idempotence=True, **options))
+    options |= {"enable_idempotence": True, "partitioner": partitioner}
+    return _running(_Producer(**client_options(settings), **options))
 
 
 def consumer(settings: Settings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaConsumer]:

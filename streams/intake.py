@@ -40,8 +40,11 @@ _MAX_RECORDS = 4_000
 _MAX_BYTES = 8_000_000
 _STEP_RECORDS = 50
 """Kafka's limits count compressed bytes, so a batch is unpacked a few records at a time."""
-_BATCH_EVERY_S = 0.1
+_BATCH_EVERY_S = 0.025
 """A steady trickle would otherwise make a pack of every event, and the fold pays by the pack."""
+_FIRST_RECORD_MS = 150
+_FRESH_RECORDS_MS = 5
+"""What the client has fetched ahead is as old as the last batch. One more fetch brings the rest."""
 _BEHIND_RECORDS = 10_000
 _COMMIT_WHEN_BUSY_S = 0.3
 _COMMIT_WHEN_IDLE_S = 2
@@ -54,7 +57,7 @@ class Intake:
         register: Register,
         ledger: Ledger,
         reader: Reader,
-        verify_topics: Callable[[], Awaitable[object]],
+        verify_topics: Callable[[Iterable[str]], Awaitable[object]],
     ) -> None:
         self._settings = settings
         self._topics = Topics(settings.prefix)
@@ -108,8 +111,12 @@ class Intake:
     async def _batch(self, client: AIOKafkaConsumer) -> dict[TopicPartition, list[ConsumerRecord]]:
         batch: defaultdict[TopicPartition, list[ConsumerRecord]] = defaultdict(list)
         count = size = 0
+        waited = False
         while count < _MAX_RECORDS and size < _MAX_BYTES:
-            if not (fetched := await self._fetch(client, 0 if batch else 150)):
+            if not (fetched := await self._fetch(client, 0)) and not waited:
+                waited = True
+                fetched = await self._fetch(client, _FRESH_RECORDS_MS if batch else _FIRST_RECORD_MS)
+            if not fetched:
                 break
             for partition, records in fetched.items():
                 batch[partition] += records
@@ -130,7 +137,7 @@ class Intake:
             with contextlib.suppress(IllegalStateError):
                 client.seek(partition, self._register[partition.topic].first_offset(partition.partition))
         except OffsetOutOfRangeError as error:
-            await self._verify_topics()
+            await self._verify_topics(self._register)
             spans = await self._reader.spans_reaching(error.args[0])
             for partition, position in error.args[0].items():
                 check_position(partition.topic, partition.partition, position, spans[partition])
@@ -138,7 +145,7 @@ class Intake:
 
     async def _forward(self, fetched: dict[TopicPartition, list[ConsumerRecord]]) -> None:
         # After the fetch, so that records of a topic made again are never filed under the old one's offsets.
-        await self._verify_topics()
+        await self._verify_topics({self._ledger.topic, *(partition.topic for partition in fetched)})
         now, count = time.time(), self._ledger.partitions
         sources = {
             (topic, number): topic_source(topic, self._register[topic].incarnation, number)

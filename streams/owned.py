@@ -23,7 +23,7 @@ from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
 from trackrecord.streams.checkpoints import Place, Records, latest_cursor
-from trackrecord.streams.connection import delivered, sending
+from trackrecord.streams.connection import sending
 from trackrecord.streams.ledger import Ledger, check_position
 from trackrecord.streams.position import Position
 from trackrecord.streams.reading import Reader
@@ -166,7 +166,9 @@ class OwnedPartitions:
                 for output in outputs:
                     self._before_send()
                     sends.append(await self._producer.send(*self._record(output)))
-                await delivered(sends)
+                # One by one, which costs nothing for those that came with the batch of the one before.
+                for send in sends:
+                    await send
         if handed:
             await self._ledger.append(handed)
 

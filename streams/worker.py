@@ -10,7 +10,7 @@ import logging
 import signal
 import tempfile
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import Entry, NewRules, Tick
@@ -76,8 +76,8 @@ class Worker:
             rules = [Entry(NewRules(json=settings.as_json()), time.time())]
             await ledger.append(dict.fromkeys(range(ledger.partitions), rules))
 
-            def verify_topics() -> Awaitable[object]:
-                return verify(admin, register, self._topics)
+            def verify_topics(names: Iterable[str] = register) -> Awaitable[object]:
+                return verify(admin, {name: register[name] for name in names}, self._topics)
 
             intake = Intake(settings, register, ledger, reads, verify_topics)
             owned = OwnedPartitions(self._topics, known.id, ledger, outputs, reads, self._guard.check)
