@@ -21,8 +21,11 @@ lint: .venv/installed-dev
 local: .venv/installed
 	@exec $(BIN)/python -m deploy.local.run
 
-# These three start a Kafka of their own, and run for up to half an hour. ARGS=--help lists their flags.
-.PHONY: chaos bench-failover bench-memory
+# These start a Kafka of their own, and run for up to half an hour. ARGS=--help lists their flags.
+.PHONY: bench chaos bench-failover bench-memory
+bench: .venv/installed-dev
+	$(BIN)/python -m benchmarks.speed $(ARGS)
+
 chaos: .venv/installed-dev
 	$(BIN)/python -m benchmarks.chaos $(ARGS)
 

@@ -25,25 +25,27 @@ _SHARE_OF_FAILURES_WITH_ERROR = 0.4
 
 
 def events(
-    seed: int, start: float, seconds_per_round: float, rounds: int | None
+    seed: int, start: float, seconds_per_round: float, rounds: int | None, fault_round: int = FAULT_ROUND
 ) -> Iterator[dict[str, object]]:
     """Yield the fleet's events in time order, from Unix time `start`; for ever if `rounds` is None.
 
     Rounds count from 0. `start` changes only times, ids and run ids, so that a second simulation sent
-    to the same topics is not dropped as duplicates.
+    to the same topics is not dropped as duplicates. The promotions move with `fault_round`.
     """
     # Draw through random() alone: Python promises to keep the sequence of no other method.
     generator = random.Random(seed)
     # Agents with scripted calls draw apart, so that a change to a script leaves the others' story alone.
     scripted = random.Random(-seed - 1)
     simulation = hashlib.sha256(f"{seed} {float(start)!r}".encode()).hexdigest()[:10]
+    promotion_round = fault_round - (FAULT_ROUND - PROMOTION_ROUND)
     for round_number in itertools.count() if rounds is None else range(rounds):
         for turn, agent in enumerate(FLEET):
             run_id = f"{simulation}-{agent.name}-{round_number}"
-            change = agent.change if agent.change and round_number >= FAULT_ROUND else _UNCHANGED
-            bodies = [_promotion(agent)] if agent.promoted and round_number == PROMOTION_ROUND else []
+            change = agent.change if agent.change and round_number >= fault_round else _UNCHANGED
+            bodies = [_promotion(agent)] if agent.promoted and round_number == promotion_round else []
             if agent.mistake or (agent.change and agent.change.loops_every):
-                run = _scripted_calls(scripted, agent, change, round_number) + _run(scripted, agent, change)
+                run = _scripted_calls(scripted, agent, change, round_number - fault_round)
+                run += _run(scripted, agent, change)
             else:
                 run = _run(generator, agent, change)
             bodies += [{**body, "run_id": run_id} for body in run]
@@ -122,7 +124,7 @@ def _tool_calls(generator: random.Random, path: str, success: bool) -> list[dict
 
 
 def _scripted_calls(
-    generator: random.Random, agent: SimulatedAgent, change: Change, round_number: int
+    generator: random.Random, agent: SimulatedAgent, change: Change, since_fault: int
 ) -> list[dict[str, object]]:
     def shell(command: str, error: str | None = None) -> dict[str, object]:
         call = {
@@ -137,7 +139,7 @@ def _scripted_calls(
     if (mistake := agent.mistake) is not None:
         wrong = [shell(mistake.wrong, mistake.error)] if generator.random() < mistake.share else []
         return [*wrong, shell(mistake.right)]
-    if change.loops_every and (round_number - FAULT_ROUND) % change.loops_every == change.loops_every // 10:
+    if change.loops_every and since_fault % change.loops_every == change.loops_every // 10:
         return [shell("helm status shop-v2", "Error: release: not found") for _ in range(6)]
     return [shell("helm status shop")]
 

@@ -1,0 +1,1 @@
+"""How fast the worker is, beside other hosts of the same processors and as its load grows."""

@@ -1,0 +1,60 @@
+"""Measures the worker on simulated events, and prints each target with met or MISSED. It needs Linux."""
+
+import argparse
+import gc
+import sys
+import tempfile
+from pathlib import Path
+
+from benchmarks.speed import comparison, replaying
+from benchmarks.speed.environments import python_for
+from benchmarks.speed.scaling import Scaling
+from benchmarks.speed.targets import Target
+from benchmarks.speed.trial import BROKER
+from deploy.local.kafka import Cluster
+
+_SCALINGS = {"events": Scaling.more_events, "agents": Scaling.more_agents, "workers": Scaling.more_workers}
+_PARTS = ["hosts", *_SCALINGS, "replay"]
+
+
+def _on_kafka(args: argparse.Namespace, broker: str, folder: Path) -> list[Target]:
+    targets = []
+    if "hosts" in args.parts:
+        targets += comparison.compare(broker, folder, args.hosts, args.events, args.seconds, whole=args.whole)
+    if scalings := [measure for part, measure in _SCALINGS.items() if part in args.parts]:
+        scaling = Scaling(broker, folder, args.events)
+        for measure in scalings:
+            targets += measure(scaling)
+    return targets
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.speed", description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=_PARTS, default=_PARTS)
+    parser.add_argument("--hosts", nargs="+", choices=comparison.HOSTS, default=comparison.HOSTS)
+    parser.add_argument("--events", type=int, default=160_000, help="in the backlog")
+    parser.add_argument(
+        "--seconds", type=int, default=30, help="of the steady stream; 30 take in one checkpoint of each host"
+    )
+    parser.add_argument("--whole", action="store_true", help="give Faust the whole backlog too")
+    args = parser.parse_args()
+    gc.set_threshold(50_000, 20, 100)
+    for host, peer in comparison.PEERS.items():
+        if "hosts" in args.parts and host in args.hosts:
+            python_for(peer.module)
+    targets = []
+    with tempfile.TemporaryDirectory(prefix="speed-") as name:
+        folder = Path(name)
+        if set(args.parts) != {"replay"}:
+            with Cluster(folder, properties=BROKER) as cluster:
+                targets += _on_kafka(args, cluster.address, folder)
+        if "replay" in args.parts:
+            targets += replaying.compare(folder, args.events)
+    print()
+    for target in targets:
+        print(f"{'met' if target.met else 'MISSED':7}{target.what}")
+    return int(not all(target.met for target in targets))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,107 @@
+"""The same checks and processors in five hosts: each drains a backlog, then takes a steady stream."""
+
+import statistics
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from benchmarks.speed import workload
+from benchmarks.speed.running import Drain, Running, peer, workers
+from benchmarks.speed.targets import Target, at_least, at_most
+
+RATE = 1_000
+_KEEPING_UP_S = 1
+
+
+class Peer(NamedTuple):
+    module: str
+    least_ratio: float
+    share: float = 1
+    """Of the backlog, for a host that would take too long over all of it."""
+
+
+PEERS = {
+    "faust": Peer("plain_faust", 20, share=0.25),
+    "quix": Peer("quix_streams", 3),
+    "bytewax": Peer("bytewax_flow", 0.9),
+    "bare": Peer("bare_loop", 0.7),
+}
+HOSTS = ["worker", *PEERS]
+
+
+class Result(NamedTuple):
+    drain: Drain
+    delays: list[float]
+    behind: float
+    """Seconds of work left when the steady stream ended."""
+    expected: int
+    missing: int
+    extra: int
+
+    def percentile(self, which: int) -> float:
+        return statistics.quantiles(self.delays, n=100, method="inclusive")[which - 1]
+
+    def __str__(self) -> str:
+        if self.behind > _KEEPING_UP_S:
+            delay = f"cannot keep up, and ends {self.behind:.0f} s behind"
+        elif len(self.delays) < 2:
+            delay = "too few outputs to time"
+        else:
+            median, worst = (1e3 * self.percentile(which) for which in (50, 99))
+            delay = f"median {median:.0f} ms, 99th percentile {worst:.0f} ms, of {len(self.delays):,} outputs"
+        return (
+            f"{self.drain}\n{'':9}at {RATE:,} a second: {delay}\n"
+            f"{'':9}{self.expected:,} outputs expected, {self.missing} missing, {self.extra} extra"
+        )
+
+
+def _measure(
+    running: Running, events: list[workload.Event], backlog: int, causes: dict[bytes, int]
+) -> Result:
+    drain = running.drain(events[:backlog])
+    sent = running.trial.pace(events[backlog:], RATE)
+    behind = running.drain([]).seconds
+    arrived = running.trial.outputs()
+    expected = {output for output, cause in causes.items() if cause < len(events)}
+    delays = [
+        arrived[output] - sent[causes[output] - backlog]
+        for output in expected & arrived.keys()
+        if causes[output] >= backlog
+    ]
+    missing, extra = expected - arrived.keys(), arrived.keys() - expected
+    for label, outputs in (("missing", missing), ("extra", extra)):
+        for output in sorted(outputs)[:2]:
+            print(f"{label}: {output[:400].decode(errors='replace')}")
+    return Result(drain, delays, behind, len(expected), len(missing), len(extra))
+
+
+def compare(
+    broker: str, folder: Path, hosts: list[str], backlog: int, seconds: int, *, whole: bool
+) -> list[Target]:
+    events = workload.events(backlog + seconds * RATE)
+    causes = workload.causes(events)
+    kinds = Counter(msgspec.json.decode(output).get("kind", "dead letter") for output in causes)
+    print("Outputs:", ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()), flush=True)
+    results = {}
+    for host in hosts:
+        part = backlog if whole or host == "worker" else int(backlog * PEERS[host].share)
+        with workers(broker, folder) if host == "worker" else peer(broker, folder, PEERS[host].module) as run:
+            results[host] = _measure(run, events[: part + seconds * RATE], part, causes)
+        print(f"{host:9}{results[host]}", flush=True)
+    return _targets(results)
+
+
+def _targets(results: dict[str, Result]) -> list[Target]:
+    same = not any(result.missing or result.extra for result in results.values())
+    targets = [Target("every host gives the same outputs, byte for byte, apart from fleet incidents", same)]
+    if (ours := results.pop("worker", None)) is None:
+        return targets
+    for host, result in results.items():
+        ratio = ours.drain.rate / result.drain.rate
+        targets.append(at_least(f"events a second, against {host}", ratio, PEERS[host].least_ratio))
+    if "bytewax" in results and len(ours.delays) > 1:
+        ratio = ours.percentile(99) / results["bytewax"].percentile(99)
+        targets.append(at_most("99th percentile, against bytewax", ratio, 3))
+    return targets
