@@ -54,6 +54,8 @@ def accepted_after_30_more(deployment):
     worker = deployment.worker()
     deployment.produce(outcomes(30))
     report = deployment.report()
+    # A report folds the ledger by itself, and can be ahead of the worker.
+    worker.await_events(report["accepted"])
     worker.stop()
     assert report["warnings"] == []
     return report["accepted"]
