@@ -8,7 +8,7 @@ demo: .venv/installed
 	@$(BIN)/trackrecord demo
 
 test: .venv/installed-dev lint
-	$(BIN)/pytest --numprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 # mypy cannot follow package-dir, so it gets a folder of links laid out as the installed package.
 lint: .venv/installed-dev

@@ -20,6 +20,22 @@ pytest_plugins = ["pytester", "tests.no_skips_in_ci"]
 CONTAINER_IMAGE = "confluentinc/cp-kafka:7.6.0"
 
 
+_LONGEST = (
+    "test_chaos",
+    "test_losses",
+    "test_worker",
+    "test_sizes",
+    "test_lessons",
+    "test_serve",
+    "test_security",
+)
+
+
+def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
+    """The longest files first, so that a parallel run does not end by waiting for one of them."""
+    items.sort(key=lambda item: (*_LONGEST, item.path.stem).index(item.path.stem))
+
+
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_setupnodes(config: pytest.Config) -> None:
     """One local broker for all processes of a parallel run, instead of one each."""

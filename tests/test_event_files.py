@@ -170,5 +170,5 @@ def test_equal_rows_from_a_pipe_all_count_though_others_lie_between(files):
 def test_a_dump_of_structured_cloudevents(files):
     envelope = {"specversion": "1.0", "id": "1", "source": "s", "type": "shop.tool_call", "subject": "b"}
     rows = [envelope | {"time": 5, "data": {"tool": "t", "ok": True}}, envelope | {"data": 7}]
-    call, refusal = (entry.body for entry in file_entries(files(rows)))
+    call, refusal = (entry.body for entry in file_entries(files(list(map(json.dumps, rows)))))
     assert (call.agent, call.tool, call.time, refusal.field) == ("b", "t", 5, "data")

@@ -18,7 +18,7 @@ from trackrecord.streams.backup import write_file
 from trackrecord.streams.checkpoints import Place
 from trackrecord.streams.position import Position
 
-LEDGER_RECORDS = 100
+LEDGER_RECORDS = 200
 """After the checkpoint."""
 
 
