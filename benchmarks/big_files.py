@@ -1,14 +1,15 @@
 """Does a large file, newest first, replay in bounded memory and give what it gives oldest first?
 
-It also times the refusal of gzip bombs and of deep JSON. Each figure is of a whole `trackrecord` process.
+It also times the refusal of gzip bombs and of deep JSON. Each figure is of the whole command, with its jobs.
 """
 
 import argparse
+import contextlib
 import gzip
 import hashlib
 import json
-import os
 import random
+import re
 import subprocess
 import sys
 import tempfile
@@ -54,17 +55,29 @@ def _write(path: Path, pieces: Iterable[bytes]) -> Path:
     return path
 
 
+def _peaks(pid: int) -> dict[int, int]:
+    """The most resident bytes so far of a process and of each of its children. It needs Linux."""
+    peaks = {}
+    with contextlib.suppress(OSError):
+        for each in (pid, *map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split())):
+            if found := re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{each}/status").read_text()):
+                peaks[each] = int(found[1]) * 1_024
+    return peaks
+
+
 def _replay(path: Path, *flags: str) -> Result:
     command, started = (
         [sys.executable, "-m", "trackrecord.cli", "replay", str(path), *flags],
         time.monotonic(),
     )
+    peaks: dict[int, int] = {}
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
-        assert process.stdout is not None
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1_024) / 1e6
-    return Result(os.waitstatus_to_exitcode(status), time.monotonic() - started, peak, output)
+        while True:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                output, _ = process.communicate(timeout=0.1)
+                break
+            peaks |= _peaks(process.pid)
+    return Result(process.returncode, time.monotonic() - started, sum(peaks.values()) / 1e6, output)
 
 
 def refusals(folder: Path) -> bool:
@@ -98,7 +111,7 @@ def orders(folder: Path, megabytes: int) -> bool:
             f"{result.seconds:.0f} s, at most {result.megabytes:.0f} MB of memory",
             flush=True,
         )
-        passed &= result.status == 0 and result.megabytes < MAX_MEGABYTES
+        passed &= result.status == 0 and 0 < result.megabytes < MAX_MEGABYTES
     print("the report and every output are", "the same" if len(digests) == 1 else "NOT the same")
     return passed and len(digests) == 1
 

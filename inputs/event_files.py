@@ -12,6 +12,8 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from pathlib import Path
 
+import msgspec
+
 from trackrecord.inputs.checking import NO_TIME
 from trackrecord.inputs.lines import STANDARD_INPUT, InFolder, NotEventsError, expand
 from trackrecord.inputs.ordering import Row, Spool, in_time_order, ties_reversed
@@ -21,11 +23,13 @@ from trackrecord.inputs.saved.formats import Context, SavedFile
 from trackrecord.inputs.saved.labels import Labels
 from trackrecord.inputs.saved.names import Names
 from trackrecord.inputs.saved.survey import FileFacts, Options, Survey
-from trackrecord.inputs.sorted_files import are_in_order
-from trackrecord.schemas.entries import DIGEST_BYTES, Outcome, Refusal, Verdict
+from trackrecord.inputs.sorted_files import start_if_in_order
+from trackrecord.schemas.entries import DIGEST_BYTES, InputEvent, Outcome, Refusal, Verdict
 
 NEWEST_FIRST = "newest first"
 _GRADED = (Outcome, Verdict)
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(InputEvent | Refusal).decode
 
 
 def _at(time: float, rows: Spool, *, timeless: bool) -> Iterator[Row]:
@@ -47,7 +51,6 @@ class EventFiles:
     passes_over: bool = False
     """Also a named file that holds no events, as it does one in a folder."""
 
-    is_read: bool = False
     read: int = 0
     refused: int = 0
     survey: Survey = field(default_factory=Survey)
@@ -84,13 +87,33 @@ class EventFiles:
     def unused_renames(self) -> list[str]:
         return [theirs for theirs, _ in self.options.renamed if theirs not in self._context.names.used]
 
-    def rows(self, payload: Callable[[Checked], bytes], *, early: bool = False) -> Iterator[Row]:
-        """`payload` picks what is kept of each record. With `early`, rows may come before all are read."""
+    def rows(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
+        """`payload` picks what is kept of each record."""
         if self.in_order:
             return self._as_they_come(payload)
-        if early and not self.options.renamed and are_in_order(self._files, self.max_record_bytes):
-            return self._timed(payload)
         return ties_reversed(in_time_order(self._timed(payload)), self._newest_first)
+
+    def bodies(self) -> Iterator[tuple[InputEvent | Refusal, int, int]]:
+        """In the order of `rows`, each with its time set, its file and its line. A log needs no sorting."""
+        is_plain = not (self.in_order or self.options.renamed)
+        time = start_if_in_order(self._files, self.max_record_bytes) if is_plain else None
+        if time is None or int(time) in SERIALS:
+            yield from self._sorted_bodies()
+            return
+        for file in range(len(self._files)):
+            for checked in self._checked(file):
+                if (body := checked.body).time == NO_TIME:
+                    body.time = time
+                time = body.time
+                yield body, file, checked.line
+
+    def _sorted_bodies(self) -> Iterator[tuple[InputEvent | Refusal, int, int]]:
+        for count, (time, file, line, _, payload) in enumerate(self.rows(lambda each: _encode(each.body)), 1):
+            body = _decode(payload)
+            body.time = time
+            if not count % 2_000:
+                self.on_progress("replayed", count)
+            yield body, file, line
 
     def _as_they_come(self, payload: Callable[[Checked], bytes]) -> Iterator[Row]:
         time = NO_TIME
@@ -135,7 +158,6 @@ class EventFiles:
             elif leading is not None:
                 for row in leading:
                     timeless_files.add(row)
-        self.is_read = True
         yield from _at(self.now, timeless_files, timeless=True)
 
     def _checked(self, file: int) -> Iterator[Checked]:

@@ -18,18 +18,18 @@ class _Timed(msgspec.Struct, gc=False):
 _decode = msgspec.json.Decoder(_Timed).decode
 
 
-def are_in_order(paths: Sequence[str], max_line_bytes: int) -> bool:
-    """False where it is in any doubt."""
-    last = -math.inf
+def start_if_in_order(paths: Sequence[str], max_line_bytes: int) -> float | None:
+    """Their first time. None where their order is in any doubt."""
+    first, last = None, -math.inf
     for path in paths:
         if path == STANDARD_INPUT or not Path(path).is_file():
-            return False
+            return None
         try:
             with Path(path).open("rb") as file:
                 while line := file.readline(max_line_bytes):
                     if (time := parse_time(_decode(line).time)) < last:
-                        return False
-                    last = time
+                        return None
+                    first, last = time if first is None else first, time
         except (OSError, ValueError, RecursionError):
-            return False
-    return True
+            return None
+    return first

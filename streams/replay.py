@@ -9,8 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import islice
 from operator import itemgetter
 
-import msgspec
-
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.processors.partition import Partition
 from trackrecord.processors.partition_records import Folded, Shared
@@ -20,10 +18,9 @@ from trackrecord.schemas.entries import (
     AgentEvent,
     Call,
     Entry,
-    InputEvent,
     Outcome,
-    Refusal,
     Span,
+    encode_entry,
     file_source,
     partition_of,
 )
@@ -32,9 +29,10 @@ from trackrecord.schemas.settings import Settings
 from trackrecord.streams.replay_jobs import Jobs
 
 STRETCH = 24_000
+_STRETCH_BYTES = 7_000_000
+_WEIGH_EVERY = 53
 _MAX_ROUTES = 100_000
 _TIMED = (Outcome, Call)
-_decode = msgspec.msgpack.Decoder(InputEvent | Refusal).decode
 
 
 class _Stretch:
@@ -86,8 +84,14 @@ class Replay:
 
     def _stretch(self, entries: Iterable[Entry]) -> _Stretch:
         stretch = _Stretch()
-        for entry in entries:
+        size = 0
+        for count, entry in enumerate(entries, 1):
             self._route(entry, stretch)
+            if (
+                not count % _WEIGH_EVERY
+                and (size := size + _WEIGH_EVERY * len(encode_entry(entry))) > _STRETCH_BYTES
+            ):
+                break
         return stretch
 
     def _route(self, entry: Entry, stretch: _Stretch) -> None:
@@ -157,13 +161,8 @@ class Replay:
 
 
 def file_entries(files: EventFiles) -> Iterator[Entry]:
-    sources, encode = [file_source(name) for name in files.names], msgspec.msgpack.Encoder().encode
-    rows = files.rows(lambda checked: encode(checked.body), early=True)
-    for number, (time, file, line, _, payload) in enumerate(rows, 1):
-        body = _decode(payload)
-        body.time = time
-        if not number % 2_000 and files.is_read:
-            files.on_progress("replayed", number)
+    sources = [file_source(name) for name in files.names]
+    for number, (body, file, line) in enumerate(files.bodies(), 1):
         yield Entry(body, files.now, sources[file], number, line)
 
 

@@ -5,7 +5,6 @@ Any failure of any part ends it with no last checkpoint. It belongs under a supe
 
 import asyncio
 import contextlib
-import gc
 import logging
 import signal
 import tempfile
@@ -21,6 +20,7 @@ from trackrecord.streams.connection import producer
 from trackrecord.streams.endpoints import serving
 from trackrecord.streams.errors import BrokerError
 from trackrecord.streams.faust_app import FoldApp
+from trackrecord.streams.garbage import collect_rarely
 from trackrecord.streams.intake import Intake
 from trackrecord.streams.ledger import Ledger
 from trackrecord.streams.metrics import Vitals
@@ -51,8 +51,7 @@ class Worker:
     async def run(self, on_failure: Callable[[BaseException], None]) -> None:
         """Until SIGINT or SIGTERM. `on_failure` must end the process: Faust's threads cannot be cancelled."""
         settings, stop = self._settings, asyncio.Event()
-        # Nearly all that the fold allocates is freed by counting, and a collection walks the whole state.
-        gc.set_threshold(50_000, 20, 100)
+        collect_rarely()
         async with contextlib.AsyncExitStack() as stack:
             address = await stack.enter_async_context(serving(settings, self))
             admin = await stack.enter_async_context(connect(settings))

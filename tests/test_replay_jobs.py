@@ -11,7 +11,7 @@ import pytest
 
 from tests.deployment import trackrecord, write_events
 from tests.rich_stream import RULES, as_sent, rich_ledger
-from trackrecord.inputs.sorted_files import are_in_order
+from trackrecord.inputs.sorted_files import start_if_in_order
 from trackrecord.processors.views.report import report
 from trackrecord.schemas.entries import Entry, InputEvent, Refusal, unpack
 from trackrecord.schemas.outputs import Alert, DeadLetter
@@ -103,7 +103,7 @@ def test_only_files_that_are_surely_in_order_skip_the_sorting(tmp_path):
         )
 
     early, late = file("early", 1, 2, 2), file("late", "1970-01-01T00:00:02Z", 3)
-    assert are_in_order([early, late], 1_000)
+    assert start_if_in_order([early, late], 1_000) == 1
     for doubtful in (
         [late, early],
         [file("back", 2, 1)],
@@ -111,7 +111,7 @@ def test_only_files_that_are_surely_in_order_skip_the_sorting(tmp_path):
         [file("odd", "3 March")],
         ["-"],
     ):
-        assert not are_in_order(doubtful, 1_000)
+        assert start_if_in_order(doubtful, 1_000) is None
     for files in ([early, late], [late, early]):
         result = json.loads(trackrecord("replay", *files, "--json", "--jobs", "2").stdout)
         assert result["agents"]["a"]["streak"]["series"] == -1

@@ -8,7 +8,16 @@ from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.pages.blame import Finding
-from trackrecord.processors.pages.cusum import MANY_VERSIONS, MAX_CELLS, Cell, Chart, eased, threshold, weigh
+from trackrecord.processors.pages.cusum import (
+    FIRST_CHECK,
+    MANY_VERSIONS,
+    MAX_CELLS,
+    Cell,
+    Chart,
+    eased,
+    threshold,
+    weigh,
+)
 from trackrecord.processors.pages.isolation import Scope, Scopes, isolate
 from trackrecord.processors.pages.sample import Sample
 from trackrecord.processors.pages.yardstick import Stratum, Yardstick
@@ -52,14 +61,16 @@ class Charts(Struct, omit_defaults=True):
                 for place, step in steps:
                     chart = charts[place]
                     if chart is None:
-                        if step < 0:
-                            continue
-                        chart = charts[place] = Chart(outcome.time, agent.run_number, score=step)
-                    elif (score := chart.score + step) <= 0:
+                        if step > 0:
+                            cells = {key: Cell(1, 1, value, [example] if example else [])}
+                            charts[place] = Chart(outcome.time, agent.run_number, FIRST_CHECK, step, cells)
+                            if step >= FIRST_CHECK:
+                                suspects.append(((version, domain), place))
+                        continue
+                    if (score := chart.score + step) <= 0:
                         charts[place] = None
                         continue
-                    else:
-                        chart.score = score
+                    chart.score = score
                     if (cell := chart.cells.get(key)) is None:
                         if len(chart.cells) < MAX_CELLS:
                             cell = chart.cells[key] = Cell()
@@ -71,7 +82,7 @@ class Charts(Struct, omit_defaults=True):
                         cell.bad += 1
                         if example:
                             cell.examples = [*cell.examples[-2:], example]
-                        if chart.score >= chart.check_at:
+                        if score >= chart.check_at:
                             suspects.append(((version, domain), place))
                 if not any_bad and not any(charts):
                     del self.scopes[version, domain]

@@ -19,7 +19,7 @@ from trackrecord.schemas.versions import Version
 
 MAX_CELLS = 300
 MANY_VERSIONS: Version = ("(other)", "", "")
-_LOWEST_THRESHOLD = 5.0
+_LOWEST_THRESHOLD = FIRST_CHECK = 5.0
 
 
 class Cell(Struct, array_like=True, gc=False):
@@ -35,7 +35,7 @@ Cells = dict[tuple[Version, Work], Cell]
 class Chart(Struct, array_like=True, gc=False):
     since: float
     first_run: int
-    check_at: float = _LOWEST_THRESHOLD
+    check_at: float = FIRST_CHECK
     score: float = 0.0
     cells: Cells = {}
 
