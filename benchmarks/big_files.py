@@ -18,6 +18,8 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
+from trackrecord.cli.fleets import MOST_JOBS
+
 MAX_MEGABYTES = 300
 MAX_REFUSAL_S = 1.0
 _START = 1_735_689_600
@@ -103,7 +105,7 @@ def orders(folder: Path, megabytes: int) -> bool:
     passed, digests = True, set()
     for name, order in (("newest first", numbers[::-1]), ("oldest first", numbers)):
         path, outputs = _write(folder / "runs.jsonl", (_line(n, text) for n in order)), folder / "outputs"
-        result = _replay(path, "--json", "--events", str(outputs))
+        result = _replay(path, "--json", f"--jobs={MOST_JOBS}", "--events", str(outputs))
         with outputs.open("rb") as file:
             digests.add((result.output, hashlib.file_digest(file, "sha256").digest()))
         print(

@@ -9,7 +9,7 @@ from typing import IO, NamedTuple
 
 import msgspec
 
-RUN_BYTES = 48_000_000
+RUN_BYTES = 12_000_000
 _ROW_OVERHEAD = 250
 _CHUNK_BYTES = 100_000
 

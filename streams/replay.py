@@ -29,7 +29,7 @@ from trackrecord.schemas.settings import Settings
 from trackrecord.streams.replay_jobs import Jobs
 
 STRETCH = 24_000
-_STRETCH_BYTES = 7_000_000
+_STRETCH_BYTES = 4_000_000
 _WEIGH_EVERY = 53
 _MAX_ROUTES = 100_000
 _TIMED = (Outcome, Call)
