@@ -9,7 +9,7 @@ from msgspec import Struct
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.pages.blame import Finding
 from trackrecord.processors.pages.cusum import (
-    FIRST_CHECK,
+    LOWEST_THRESHOLD,
     MANY_VERSIONS,
     MAX_CELLS,
     Cell,
@@ -63,8 +63,10 @@ class Charts(Struct, omit_defaults=True):
                     if chart is None:
                         if step > 0:
                             cells = {key: Cell(1, 1, value, [example] if example else [])}
-                            charts[place] = Chart(outcome.time, agent.run_number, FIRST_CHECK, step, cells)
-                            if step >= FIRST_CHECK:
+                            charts[place] = Chart(
+                                outcome.time, agent.run_number, LOWEST_THRESHOLD, step, cells
+                            )
+                            if step >= LOWEST_THRESHOLD:
                                 suspects.append(((version, domain), place))
                         continue
                     if (score := chart.score + step) <= 0:

@@ -19,7 +19,7 @@ from trackrecord.schemas.versions import Version
 
 MAX_CELLS = 300
 MANY_VERSIONS: Version = ("(other)", "", "")
-_LOWEST_THRESHOLD = FIRST_CHECK = 5.0
+LOWEST_THRESHOLD = 5.0
 
 
 class Cell(Struct, array_like=True, gc=False):
@@ -35,14 +35,14 @@ Cells = dict[tuple[Version, Work], Cell]
 class Chart(Struct, array_like=True, gc=False):
     since: float
     first_run: int
-    check_at: float = FIRST_CHECK
+    check_at: float = LOWEST_THRESHOLD
     score: float = 0.0
     cells: Cells = {}
 
 
 def threshold(drift: float, false_page_every: float) -> float:
     """A chart that sinks by `drift` an outcome crosses h about once in e^h / drift healthy outcomes."""
-    return max(_LOWEST_THRESHOLD, log(max(drift * false_page_every, 1)))
+    return max(LOWEST_THRESHOLD, log(max(drift * false_page_every, 1)))
 
 
 def eased(full: float, score: float) -> float:
