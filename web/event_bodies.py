@@ -1,6 +1,8 @@
 """The body of `POST /v1/events`: one event, an array or JSON Lines; bare or as CloudEvents."""
 
+import codecs
 import io
+import re
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
@@ -9,13 +11,29 @@ from trackrecord.inputs.cloudevents import unwrapped, with_envelope
 from trackrecord.inputs.translation import Translated
 from trackrecord.schemas.entries import digest
 
+_LEFT_OPEN = (b"{", b"[", b",", b":")
+_GOES_ON = (b'"', b",", b"}", b"]")
+_LONE_BRACKET = re.compile(rb"\n[{\[][ \t\r]*\n")
+
+
+def _is_lines(body: bytes) -> bool:
+    """JSON Lines, even with broken ones; not a document that runs over several lines."""
+    first, _, rest = body.removeprefix(codecs.BOM_UTF8).lstrip().partition(b"\n")
+    if first.startswith(b"[") or _LONE_BRACKET.search(body):
+        return False
+    try:
+        parse_value(first)
+    except BadRecordError:
+        return not (first.rstrip().endswith(_LEFT_OPEN) or rest.lstrip().startswith(_GOES_ON))
+    return True
+
 
 def _values(body: bytes) -> Iterator[object]:
     try:
         whole = parse_value(body)
     except BadRecordError as error:
-        # A document that is broken must not be taken line by line, in scraps.
-        if body.lstrip().partition(b"\n")[0].strip() in (b"{", b"[") or body.lstrip().startswith(b"["):
+        # A scrap of a broken document could pass for an event.
+        if not _is_lines(body):
             yield error
             return
         for line in filter(bytes.strip, io.BytesIO(body)):

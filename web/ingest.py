@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from functools import partial
 
 from aiohttp import web
+from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from trackrecord.inputs.checking import BadRecordError, parse
@@ -27,7 +28,7 @@ from trackrecord.web.bodies import body_of
 from trackrecord.web.event_bodies import events_in
 
 _BODIES_HELD = 8
-"""Bodies of the largest size that may be in memory at once."""
+"""Bodies of the largest size that may wait for Kafka at once. Those still arriving do not count."""
 
 
 class Ingest:
@@ -42,21 +43,26 @@ class Ingest:
         """Events and spans, by route and by whether they were accepted."""
 
     def routes(self) -> list[web.RouteDef]:
-        return [
-            web.post("/v1/events", self._events),
-            web.post("/v1/traces", self._traces),
-            web.post("/v1/logs", self._logs),
-            web.post("/v1/hooks/claude-code", self._hook),
-        ]
+        handlers: dict[str, Handler] = {
+            "/v1/events": self._events,
+            "/v1/traces": partial(self._otlp, signal="traces"),
+            "/v1/logs": partial(self._otlp, signal="logs"),
+            "/v1/hooks/claude-code": self._hook,
+        }
+        return [web.post(path, partial(self._counted, handler)) for path, handler in handlers.items()]
 
-    async def _take(self, request: web.Request, read: Callable[[bytes], Iterable[Translated]]) -> Batch:
+    async def _counted(self, handler: Handler, request: web.Request) -> web.StreamResponse:
         try:
-            require_writer(request, self._settings)
-            batch = await self._publish(request, read)
+            response = await handler(request)
         except RefusedError as refusal:
             self.requests[request.path, refusal.status] += 1
             raise
-        self.requests[request.path, 200] += 1
+        self.requests[request.path, response.status] += 1
+        return response
+
+    async def _take(self, request: web.Request, read: Callable[[bytes], Iterable[Translated]]) -> Batch:
+        require_writer(request, self._settings)
+        batch = await self._publish(request, read)
         self.items.update(
             {(request.path, "accepted"): batch.accepted, (request.path, "refused"): batch.refused}
         )
@@ -95,12 +101,6 @@ class Ingest:
         ]
         answer = {"accepted": batch.accepted, "rejected": batch.refused, "errors": faults}
         return web.json_response(answer, status=400 if batch.refused and not batch.accepted else 200)
-
-    async def _traces(self, request: web.Request) -> web.Response:
-        return await self._otlp(request, "traces")
-
-    async def _logs(self, request: web.Request) -> web.Response:
-        return await self._otlp(request, "logs")
 
     async def _otlp(self, request: web.Request, signal: Signal) -> web.Response:
         kind = request.content_type.replace("application/protobuf", otlp_answers.PROTOBUF)
