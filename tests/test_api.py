@@ -183,6 +183,14 @@ def test_the_stream_filters_and_goes_on_where_a_client_was(api):
         assert next_event(following) == ("reset", None)
 
 
+def test_a_client_misses_nothing_between_an_event_and_its_repeat(api):
+    first, second, third = [output for output in fleet_driver().outputs if isinstance(output, Alert)][-3:]
+    api.mark_gap()
+    api.announce([first, second, first, third])
+    with api.open("stream", {"Last-Event-ID": first.id}) as again:
+        assert next_event(again) == ("alert", second.id)
+
+
 def test_no_release_passes_on_stale_figures():
     driver = Driver()
     for model in ("m1", "m2"):

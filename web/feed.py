@@ -50,9 +50,9 @@ class Feed:
         """How many the client has had; −1 if that is not known."""
         if event_id is None:
             return self._count
-        return next(
-            (self._count - n for n, event in enumerate(reversed(self._kept)) if event["id"] == event_id), -1
-        )
+        # An output can repeat after a crash, and the client may have had only the first.
+        numbered = enumerate(self._kept, self._count - len(self._kept) + 1)
+        return next((number for number, event in numbered if event["id"] == event_id), -1)
 
     def _since(self, seen: int, wanted: Callable[[Event], bool]) -> bytes:
         first = self._count - len(self._kept)
