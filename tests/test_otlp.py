@@ -231,6 +231,13 @@ def test_verdicts_on_the_span_itself(collector):
     assert collector.wait().counts() == {"a": (4, 4, 0, 0, 0)}
 
 
+@pytest.mark.parametrize(("said", "success"), [("False", False), (0, False), ("TRUE", True), ("maybe", None)])
+def test_our_own_verdict_however_it_is_written(said, success):
+    request = to_json(traces(run(1, None, {"trackrecord.success": said})))
+    (fields,) = exported(request, "traces", OtlpSettings(), as_json=True)
+    assert fields.get("success") is success
+
+
 def test_no_secret_and_no_prompt_is_sent_on():
     secret = {
         ARGS: {"password": "hunter2hunter2"},

@@ -30,6 +30,7 @@ _INPUT = ("gen_ai.usage.input_tokens", "gen_ai.usage.prompt_tokens", "llm.token_
 _OUTPUT = ("gen_ai.usage.output_tokens", "gen_ai.usage.completion_tokens", "llm.token_count.completion")
 _TOTAL = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.total_tokens")
 _MAY_BE_RUNS = ("run", "remote_run", "maybe_run", "chain")
+_VERDICTS = {"true": True, "1": True, "false": False, "0": False}
 _SAID = {"run": "run spans", "remote_run": "run spans", "tool": "tool spans"}
 
 
@@ -169,7 +170,6 @@ def _call(span: RawSpan, error: str) -> Fields:
 def _run(span: RawSpan) -> Fields:
     """What the conventions have no word for comes from attributes of our own, on the span or its resource."""
     attributes = span.resource | span.attributes
-    success = attributes.get("trackrecord.success")
     given = {key: name(attributes, f"trackrecord.{key}") for key in ("model_version", "prompt_version")}
     return _present(given) | {
         "system_version": name(
@@ -179,6 +179,6 @@ def _run(span: RawSpan) -> Fields:
         "task_type": name(attributes, "trackrecord.task_type"),
         "domains": names(attributes, "trackrecord.domains"),
         "tags": names(attributes, "trackrecord.tags"),
-        "success": success if isinstance(success, bool) else {"true": True, "false": False}.get(str(success)),
+        "success": _VERDICTS.get(str(attributes.get("trackrecord.success")).strip().lower()),
         "quality": number(attributes, "trackrecord.quality", highest=100),
     }
