@@ -8,10 +8,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from trackrecord.inputs.checking import BadRecordError, parse
+from trackrecord.inputs.translation import Fields
 from trackrecord.schemas.entries import digest
 from trackrecord.schemas.events import EVENTS
-
-Fields = dict[str, Any]
 
 
 def is_structured(fields: Fields) -> bool:

@@ -15,6 +15,11 @@ MAX_NOTES = 100
 OTHER_NOTES = "other things"
 
 
+def implied_type(fields: Fields) -> str:
+    """Of an event that names no type, and has no topic to give it one."""
+    return "task_outcome" if fields.get("tool") in (None, "") else "tool_call"
+
+
 class Notes(Counter[str]):
     """What a translator saw besides events, counted for `trackrecord check`.
 

@@ -6,7 +6,7 @@ from pydantic_core import to_json
 
 from trackrecord.inputs.checking import BadRecordError, check
 from trackrecord.inputs.sending import Record
-from trackrecord.inputs.translation import Translated
+from trackrecord.inputs.translation import Translated, implied_type
 from trackrecord.schemas.entries import Order, Refusal, Span
 from trackrecord.schemas.settings import Settings
 from trackrecord.web.answers import RefusedError
@@ -35,7 +35,7 @@ class Batch:
         if isinstance(fields, BadRecordError):
             raise fields
         if fields.get("type") is None:
-            fields["type"] = "task_outcome" if fields.get("tool") is None else "tool_call"
+            fields["type"] = implied_type(fields)
         value, limit = to_json(fields), self._settings.max_record_bytes
         if len(value) > limit:
             raise BadRecordError(f"too large: over {limit:,} bytes (the setting max_record_bytes)")

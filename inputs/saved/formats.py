@@ -22,7 +22,7 @@ from trackrecord.inputs.saved.shapes import Shapes
 from trackrecord.inputs.saved.survey import FileFacts, Options, Survey
 from trackrecord.inputs.saved.tables import SEPARATORS, Header, Rows, find_header
 from trackrecord.inputs.saved.values import AmbiguousError
-from trackrecord.inputs.translation import Fields, Translated, Translator
+from trackrecord.inputs.translation import Fields, Translated, Translator, implied_type
 from trackrecord.schemas.entries import InputEvent, Refusal
 
 OTLP = "OTLP JSON"
@@ -149,7 +149,7 @@ class SavedFile:
                 fault = None
                 if strict and (FIELDS.issuperset(fields) or mender.plan(fields).plain):
                     if fields.get("type") is None:
-                        fields["type"] = "task_outcome" if fields.get("tool") is None else "tool_call"
+                        fields["type"] = implied_type(fields)
                     try:
                         if are_clean(body := check(fields, "")):
                             yield Checked(record, fields, body, document.line, document.item)

@@ -6,7 +6,7 @@ from trackrecord.inputs.saved import dates, values, verdicts
 from trackrecord.inputs.saved.names import EXACT, FIELDS, GROUPS, PARTS, Names, our_name
 from trackrecord.inputs.saved.survey import Options, Survey
 from trackrecord.inputs.saved.values import NOTHING, AmbiguousError
-from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.translation import Fields, implied_type
 from trackrecord.schemas.events import MAX_ITEMS
 
 _NUMBERS = frozenset(
@@ -207,7 +207,7 @@ class Mender:
         parts = [event[name] for name in ("input_tokens", "output_tokens") if name in event]
         if parts and all(map(_is_amount, parts)):
             event.setdefault("tokens", sum(parts))
-        kind = event.setdefault("type", "tool_call" if "tool" in event else "task_outcome")
+        kind = event.setdefault("type", implied_type(event))
         if kind in ("task_outcome", "tool_call", "feedback"):
             for name in event.keys() & {*verdicts.SOURCES, "result"} if self._keywords else ():
                 event[name] = self._mapped(self._keywords, event[name])
