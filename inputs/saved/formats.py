@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from pydantic_core import to_json
 
 from trackrecord.inputs.checking import NO_TIME, BadRecordError, check, excerpt
-from trackrecord.inputs.claude_code.transcripts import Transcript, is_transcript
+from trackrecord.inputs.claude_code.transcripts import Transcript
 from trackrecord.inputs.cloudevents import unwrapped
 from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, pieces_of
 from trackrecord.inputs.otlp.files import OtlpFile, is_otlp
@@ -106,7 +106,7 @@ class SavedFile:
         if isinstance(value, dict) and is_otlp(value):
             facts.format, facts.foreign = OTLP, True
             return self._translated(documents, OtlpFile(options.otlp, context.survey.notes))
-        if is_transcript(value):
+        if isinstance(value, dict) and shapes.is_transcript(value):
             facts.format, facts.foreign, reading.foreign = TRANSCRIPT, True, True
             return self._translated(
                 documents, Transcript(options.claude_code, context.survey.notes, self._path)

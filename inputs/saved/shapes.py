@@ -3,6 +3,7 @@
 from trackrecord.inputs.claude_code.transcripts import is_transcript
 from trackrecord.inputs.otlp.files import is_otlp
 from trackrecord.inputs.saved.names import TELLING, Names, spelling
+from trackrecord.inputs.saved.values import keyword
 from trackrecord.inputs.translation import Fields
 
 _USUAL_KEYS = frozenset(
@@ -20,7 +21,15 @@ class Shapes:
         return self._names.fields(key for key, _ in zip(value, range(_FIRST_KEYS), strict=False))
 
     def is_foreign(self, value: Fields) -> bool:
-        return is_otlp(value) or is_transcript(value)
+        return is_otlp(value) or self.is_transcript(value)
+
+    def is_transcript(self, value: Fields) -> bool:
+        """An export in camelCase can have a transcript's `sessionId` or `agentType`."""
+        if not is_transcript(value):
+            return False
+        if "type" in value:
+            return keyword("type", value["type"]) is None
+        return TELLING.isdisjoint(self._fields(value))
 
     def is_event(self, value: Fields) -> bool:
         """Or meant to be one."""

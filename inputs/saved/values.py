@@ -133,7 +133,8 @@ def number(text: str, field: str, mark: DecimalMark | None) -> float:
     digits = amount[2]
     if not _EITHER_WAY.fullmatch(digits):
         mark = "point" if _WITH_MARK["point"].fullmatch(digits) else "comma"
-    elif field.endswith("tokens"):
+    elif field.endswith("tokens") and not (mark and digits.endswith("000")):
+        # Tokens are whole, so only three zeros can be decimals.
         mark = "point" if "," in digits else "comma"
     elif mark is None:
         whole = re.sub("[.,]", "", digits)

@@ -7,18 +7,39 @@ from trackrecord.inputs.saved import values
 from trackrecord.inputs.translation import Fields, Notes
 
 SOURCES = ("success", "ok", "passed", "status", "outcome", "completed", "failed")
-"""Of two that disagree, the earlier wins."""
+"""Of two that disagree the earlier wins, unless it may only say that the run came to its end."""
 UNKNOWN_WORDS = "unknown statuses, left out beside another verdict"
 _WORDS = ("status", "outcome", "result")
 _OF_STATUS = {"success": True, "cancelled": None, "unknown": None}
+_OF_ENDING = ("status", "completed")
+_BAD_RESULTS = ("fail", "failed", "failure", "incorrect")
+
+
+def _is_verdict(result: object, given: Fields) -> bool:
+    """Beside a status, a `result` such as `no` may be the task's answer."""
+    return not given or (given.keys() <= set(_OF_ENDING) and values.folded(str(result)) in _BAD_RESULTS)
+
+
+def _denies_success(given: Fields) -> bool:
+    failed = given.get("failed")
+    is_count = "status" in given and str(failed)[:1].isdigit()
+    return (
+        "result" in given
+        or values.keyword("status", given.get("outcome")) not in (None, "success")
+        or (values.boolean(failed) is True and not is_count)
+    )
 
 
 def settle(event: Fields, has_column: bool, notes: Notes) -> None:
     """Replaces the sources in `event`. With `has_column`, a call's empty cell means that it is not known."""
     is_call = event["type"] == "tool_call"
     given = {name: event.pop(name) for name in (("ok", *SOURCES) if is_call else SOURCES) if name in event}
-    if not is_call and not given and "result" in event:
+    if not is_call and "result" in event and _is_verdict(event["result"], given):
         given["result"] = event.pop("result")
+    if len(given) > 1 and _denies_success(given):
+        for name in _OF_ENDING:
+            if values.keyword("status", given.get(name)) == "success":
+                del given[name]
     verdict: bool | None = None
     status: str | None = None
     for name, value in given.items():
