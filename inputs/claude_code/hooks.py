@@ -69,17 +69,14 @@ def _call(kind: str, document: Fields) -> Fields:
         response = {field: value for field, value in details.items() if field not in _TIMINGS}
     # The note that a file has not changed would pass for new contents.
     unknown = response is None or details.get("type") == "file_unchanged"
+    result = error or (None if unknown else response)
     milliseconds = amount(document.get("duration_ms"))
     return calls.call(
         tool,
         call_id,
         not failed,
         **calls.request(tool, document.get("tool_input")),
-        result_digest=calls.result_digest(error)
-        if error
-        else ""
-        if unknown
-        else calls.result_digest(response),
+        result_digest="" if result is None else calls.result_digest(result),
         error=calls.error_text(error),
         duration_s=None if milliseconds is None else milliseconds / 1_000,
     )
