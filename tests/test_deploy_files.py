@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import tomllib
+from typing import get_args
 
 import kubernetes_validate
 import pytest
@@ -17,6 +18,7 @@ from deploy.grafana.generate import files
 from tests.deployment import clean_environment
 from tests.monitoring import DEPLOY, program
 from trackrecord.cli.main import parse
+from trackrecord.processors.views.watching import Status
 from trackrecord.schemas.settings import Settings
 
 PROVISIONING = DEPLOY / "grafana" / "provisioning"
@@ -53,6 +55,12 @@ def test_a_dashboard_fits_grafanas_model(name):
         assert [unknown_to(prometheus.Dataquery, t) for t in panel["targets"]] == [[]] * len(panel["targets"])
         assert panel["datasource"] == {"type": source["type"], "uid": source["uid"]}
     assert "green" not in json.dumps(board)
+
+
+def test_no_status_is_left_to_grafanas_palette_which_starts_with_green():
+    board = json.loads((DEPLOY / "grafana" / "dashboards" / "fleet.json").read_text())
+    [panel] = [panel for panel in board["panels"] if panel["title"] == "Agents by status"]
+    assert {each["matcher"]["options"] for each in panel["fieldConfig"]["overrides"]} == set(get_args(Status))
 
 
 def test_grafanas_rules_fit_its_model_and_repeat_no_page():

@@ -1,9 +1,18 @@
 """The three dashboards. An agent is chosen by the hash of its name, so that no name is part of a query."""
 
-from deploy.grafana.panels import Json, dashboard, graph, stat, table, variable
+from deploy.grafana.panels import Json, coloured, dashboard, graph, stat, table, variable
 
 _CHOSEN = 'trackrecord_agent_info{prefix="$prefix",agent_id="$agent"}'
 _LAST = 'window=~"last_.*"'
+_COLOURS = {
+    "critical": "red",
+    "warning": "orange",
+    "blind": "purple",
+    "silent": "light-purple",
+    "not yet watched": "blue",
+    "ok": "text",
+    "retired": "gray",
+}
 
 
 def _all(metric: str, matchers: str = "") -> str:
@@ -63,7 +72,10 @@ def fleet() -> Json:
             {"{{agent}}": f"{rates} and on (agent) bottomk(8, {fall.replace('})', '} @ end())')})"},
             12,
         ),
-        graph("Agents by status", "short", {"{{status}}": f"sum by (status) ({_all('status')})"}, 12),
+        coloured(
+            graph("Agents by status", "short", {"{{status}}": f"sum by (status) ({_all('status')})"}, 12),
+            _COLOURS,
+        ),
         graph("Outcomes", "ops", {"outcomes": _moving_rate("outcomes_total")}),
         graph("Tokens a second", "short", {"tokens": _moving_rate("tokens_total")}),
         graph("Cost an hour", "currencyUSD", {"cost": f"3600 * {_moving_rate('cost_usd_total')}"}),

@@ -38,6 +38,19 @@ def graph(title: str, unit: str, queries: dict[str, str], width: int = 8) -> Jso
     return _panel("timeseries", title, (width, 8), targets, {"unit": unit, "min": 0})
 
 
+def coloured(panel: Json, colours: dict[str, str]) -> Json:
+    """By legend. Grafana's own palette would make the first series green, whatever it is."""
+    panel["fieldConfig"]["overrides"] = [
+        _override(legend, "color", {"mode": "fixed", "fixedColor": colour})
+        for legend, colour in colours.items()
+    ]
+    return panel
+
+
+def _override(field: str, name: str, setting: object) -> Json:
+    return {"matcher": {"id": "byName", "options": field}, "properties": [{"id": name, "value": setting}]}
+
+
 def table(title: str, query: str, columns: str, value: str = "", empty: str = "No data") -> Json:
     """`columns` are labels. `value` names a last column of ratios. Rows link to their agent."""
     link = "/d/trackrecord-agent?var-prefix=${prefix}&var-agent=${__data.fields.agent_id}"
@@ -46,12 +59,9 @@ def table(title: str, query: str, columns: str, value: str = "", empty: str = "N
     target = {"expr": query, "instant": True, "format": "table"}
     panel = _panel("table", title, (24, 8), [target], defaults)
     panel["fieldConfig"]["overrides"] = [
-        {"matcher": {"id": "byName", "options": column}, "properties": [{"id": name, "value": setting}]}
-        for column, name, setting in (
-            ("agent", "links", [{"title": "This agent", "url": link}]),
-            ("agent_id", "custom.hidden", True),
-            ("summary", "custom.minWidth", 900),
-        )
+        _override("agent", "links", [{"title": "This agent", "url": link}]),
+        _override("agent_id", "custom.hidden", True),
+        _override("summary", "custom.minWidth", 900),
     ]
     names = [*columns.split(), "agent_id", *(["Value"] if value else [])]
     order = {
