@@ -101,3 +101,10 @@ def test_a_deep_trace_and_a_circle():
     collector = Collector().spans(run(), *(span(n, n - 1) for n in range(2, 3_000)), tool(3_000, 2_999))
     collector.spans(span(1, 2, trace="cd" * 16), span(2, 1, trace="cd" * 16), tool(3, 1, trace="cd" * 16))
     assert collector.wait().counts() == {"a": (1, 0, 1, 0, 0), "shop": (0, 0, 1, 0, 0)}
+
+
+def test_one_failed_evaluation_fails_a_run_however_many_it_has():
+    collector = Collector().spans(run()).wait()
+    for n in range(20):
+        collector.export(evaluation(1, f"check-{n}", "fail" if n == 17 else "pass", at=100 + n)).wait()
+    assert collector.agent()["failures"] == 1

@@ -20,9 +20,13 @@ class Run(Struct, array_like=True):
     """The time and the result of each evaluation."""
 
     def judge(self, verdict: Span) -> None:
-        name = verdict.name if verdict.name in self.marks or len(self.marks) < MAX_MARKS else ""
         mark = (verdict.time, bool(verdict.success))
-        self.marks[name] = max(mark, self.marks.get(name, mark))
+        if verdict.name in self.marks or len(self.marks) < MAX_MARKS:
+            self.marks[verdict.name] = max(mark, self.marks.get(verdict.name, mark))
+        else:
+            # Further evaluations share one mark, where a pass of one must not undo another's failure.
+            time, passed = self.marks.get("", mark)
+            self.marks[""] = (max(time, mark[0]), passed and mark[1])
 
     def success(self) -> bool | None:
         """It must pass every evaluation."""
