@@ -6,6 +6,7 @@ from trackrecord.processors.measures import SUCCESS, percent
 from trackrecord.processors.profiles import together
 from trackrecord.processors.views.gate_sides import Sides
 from trackrecord.processors.views.gate_strata import Side, Stratum
+from trackrecord.schemas.entries import Outcome
 
 _CHANCE_Z = 1.645
 
@@ -14,8 +15,13 @@ def _domains(side: Side) -> set[str]:
     return {domain for work in side.profile.get(SUCCESS.name, {}) for domain in work[1:]}
 
 
-def _without_verdict(side: Side) -> int:
-    return sum(run.success is None for run in side.runs)
+def _lacking_verdict(runs: list[Outcome]) -> list[bool]:
+    return [run.success is None for run in runs]
+
+
+def _assumed(runs: list[Outcome]) -> list[bool]:
+    """Among the successes, so that crashing less does not look like being judged less."""
+    return [run.assumed for run in runs if run.success]
 
 
 class Gaps:
@@ -43,17 +49,23 @@ class Gaps:
             self.notes.append(f"the candidate has no verdicts in {', '.join(sorted(untried)[:10])}")
         if refused:
             self.notes.append(f"{refused:,} records that may be its runs were refused")
-        if unjudged := _without_verdict(sides.candidate):
-            self.notes.append(f"{unjudged:,} of the candidate's runs have no verdict")
-        self.missing_share = refused / (refused + new.n or 1) + _excess_without_verdict(sides)
-        """Of the candidate's runs: those that are missing from its rate, and may well be failures."""
+        unjudged, assumed = _lacking_verdict(sides.candidate.runs), _assumed(sides.candidate.runs)
+        if any(unjudged):
+            self.notes.append(f"{sum(unjudged):,} of the candidate's runs have no verdict")
+        if any(assumed):
+            self.notes.append(f"{sum(assumed):,} of the candidate's successes mean only that nothing crashed")
+        self.missing_share = (
+            refused / (refused + new.n or 1)
+            + _excess(_lacking_verdict(sides.baseline.runs), unjudged)
+            + _excess(_assumed(sides.baseline.runs or sides.other_runs), assumed)
+        )
+        """Of the candidate's runs: those that nobody has judged, and that may well be failures."""
 
 
-def _excess_without_verdict(sides: Sides) -> float:
-    """Beyond the baseline's own share and beyond chance. A frozen record does not tell that share."""
-    old, new = len(sides.baseline.runs), len(sides.candidate.runs)
+def _excess(old: list[bool], new: list[bool]) -> float:
+    """Their share beyond the old one and beyond chance. A frozen record does not tell the old one."""
     if not old or not new:
         return 0.0
-    before, now = _without_verdict(sides.baseline), _without_verdict(sides.candidate)
-    pooled = (before + now) / (old + new)
-    return max(0.0, now / new - before / old - _CHANCE_Z * sqrt(pooled * (1 - pooled) * (1 / old + 1 / new)))
+    pooled = (sum(old) + sum(new)) / (len(old) + len(new))
+    chance = _CHANCE_Z * sqrt(pooled * (1 - pooled) * (1 / len(old) + 1 / len(new)))
+    return max(0.0, sum(new) / len(new) - sum(old) / len(old) - chance)

@@ -29,6 +29,7 @@ class Sides:
         if new and not self.candidate_versions:
             raise NothingToCompareError(f"{format_version(candidate)} is the baseline itself: name another")
         self.candidate = self._side(self.candidate_versions)
+        self.other_runs = [run for run in self._runs if run.version not in self.candidate_versions]
         if baseline is None:
             self.baseline = self._in_force(old)
         else:
