@@ -122,3 +122,24 @@ def test_the_worst_firing_page_is_the_status():
 def test_the_budget_is_given_in_false_pages_a_week(driver):
     # An outcome every 10 s is 60,480 a week, for each of two measures.
     assert driver.report()["false_pages_a_week"] == pytest.approx(2 * 60_480 / 100_000, rel=0.01)
+
+
+def test_it_is_blind_when_its_judge_stops_and_all_that_does_not_crash_succeeds(driver):
+    driver.outcomes("1" * 100, assumed=True, domains=["api"])
+    status, spots = seen(driver)
+    assert (status, spots[0]) == (
+        "blind",
+        "its verdicts have stopped: no success in its last 100 outcomes was judged",
+    )
+    driver.outcomes(HEALTHY, domains=["api"])
+    assert seen(driver)[0] == "ok"
+
+
+def test_it_is_not_blind_for_verdicts_that_are_awaited_or_never_came():
+    waits, unjudged = LiveDriver(verdict_wait="1h"), LiveDriver()
+    for number in range(400):
+        waits.send(success=True, assumed=True, run_id=number)
+        if number < 250:
+            waits.feedback(number, success=True)
+        unjudged.send(success=True, assumed=number >= 5)
+    assert seen(waits)[0] == seen(unjudged)[0] == "ok"

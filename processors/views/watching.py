@@ -31,6 +31,7 @@ _WORTH_SAYING_ABOVE = 0.05
 _OVERRULED_BLIND_ABOVE = 0.05
 """A drop large enough for a page can hide in this share of the verdicts."""
 _FAILURE_MEMORY = 100
+_LEAST_JUDGED = 10
 _SILENT_WITHOUT_A_PACE = 86_400
 _SILENT_AFTER_GAPS = 20
 _SILENT_AFTER_AT_LEAST = 900
@@ -61,6 +62,18 @@ def success_rests_on(agent: Agent) -> Literal["verdicts", "no_error", "both"] | 
     return "no_error" if totals.assumed == totals.tally.successes else "both"
 
 
+def _judging_has_stopped(agent: Agent) -> bool:
+    """Most of its successes had verdicts, and the latest are all assumed: its rate can only look better."""
+    if success_rests_on(agent) != "both":
+        return False
+    totals, runs = agent[Totals], agent[Runs]
+    lately = [run for _, run in runs.last(agent.rules.last_outcomes + runs.waiting)]
+    settled = [run.assumed for run in lately[: len(lately) - runs.waiting] if run.success]
+    assumed_before = totals.assumed - sum(run.assumed for run in lately)
+    judged = totals.tally.successes - totals.assumed
+    return bool(settled) and all(settled) and judged > max(assumed_before, _LEAST_JUDGED)
+
+
 def _silence(agent: Agent, now: float) -> float | None:
     """How long it has sent no outcome, if that is long by the gaps between its last outcomes."""
     times = [row[0] for row in agent[Windows].latest]
@@ -87,7 +100,12 @@ def status(agent: Agent, now: float) -> Status:
     if not has_usable_baseline(agent, SUCCESS):
         return "not yet watched"
     overruled = agent[Runs].overruled_share > _OVERRULED_BLIND_ABOVE
-    if not is_watched(agent, SUCCESS) or overruled or _failing_processors(agent):
+    if (
+        not is_watched(agent, SUCCESS)
+        or overruled
+        or _judging_has_stopped(agent)
+        or _failing_processors(agent)
+    ):
         return "blind"
     return "ok" if _silence(agent, now) is None else "silent"
 
@@ -104,6 +122,10 @@ def blind_spots(agent: Agent, now: float) -> list[str]:
         spots.append(f"its baseline has {have} of the {need} verdicts that it needs")
     elif not agent[Windows].has_latest(SUCCESS.name):
         spots.append(f"none of its last {rules.last_outcomes} outcomes has a verdict")
+    elif _judging_has_stopped(agent):
+        spots.append(
+            f"its verdicts have stopped: no success in its last {rules.last_outcomes} outcomes was judged"
+        )
     totals = agent[Totals]
     if totals.assumed > _WORTH_SAYING_ABOVE * totals.tally.successes:
         some = (
