@@ -331,3 +331,11 @@ def test_what_does_not_fit_is_counted():
     assert overflow["improvement_series"] == 501 - evidence.MAX_GAPS
     assert overflow["debt"] == 501 - debt.MAX_DEBTS
     assert [item["location"] for item in items(driver)] == ["kept.py"] * 2
+
+
+def test_runs_that_nobody_judged_have_no_health_score():
+    driver = LiveDriver()
+    for run in range(20):
+        driver.send(tool="Read", type="tool_call", ok=True, target=f"f{run}", tokens=100, run_id=run)
+        driver.send(status="cancelled", tokens=500, run_id=run)
+    assert report(driver)["agents"]["a"]["health"]["score"] is None

@@ -10,6 +10,8 @@ from trackrecord.schemas.improvement_rules import ImprovementRules
 
 LEAST_RUNS = 10
 PAGE_PENALTY = 10
+_RESULTS = frozenset({"success", "quality", "judged"})
+"""Without one of these parts there is no score: an agent that gets nothing done can be thrifty."""
 
 
 class Health(NamedTuple):
@@ -59,5 +61,9 @@ def health(evidence: Evidence, rules: ImprovementRules) -> Health:
         parts["standards_met"] = mean(met)
     parts = {name: round(100 * share, 1) for name, share in parts.items()}
     pages = len(list(recurring_pages(evidence, rules)))
-    score = max(0.0, round(mean(list(parts.values())) - PAGE_PENALTY * pages, 1)) if parts else None
+    score = (
+        max(0.0, round(mean(list(parts.values())) - PAGE_PENALTY * pages, 1))
+        if parts.keys() & _RESULTS
+        else None
+    )
     return Health(score, parts, pages)
