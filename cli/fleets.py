@@ -19,7 +19,7 @@ from trackrecord.inputs.otlp.files import NO_RUNS
 from trackrecord.inputs.saved.formats import OTLP
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.processors.views.questions import no_such_agent
+from trackrecord.processors.views.questions import flattered, no_such_agent
 from trackrecord.schemas.entries import Entry
 from trackrecord.schemas.outputs import DeadLetter, Output
 from trackrecord.schemas.settings import Settings
@@ -131,3 +131,8 @@ def agents_of(fleet: Fleet, name: str | None) -> list[Agent]:
     if (agent := fleet.agent(name)) is None:
         raise UsageError(no_such_agent(fleet, name))
     return [agent]
+
+
+def warn_if_flattered(agents: list[Agent]) -> None:
+    for warning in flattered(agents):
+        warn(f"warning: {warning}")

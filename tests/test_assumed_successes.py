@@ -2,8 +2,10 @@
 
 import pytest
 
+from tests.deployment import write_events
 from tests.driver import Driver
 from tests.test_gate import judged, ran
+from trackrecord.cli.main import main
 
 
 @pytest.mark.parametrize("kept_runs", [5_000, 500])
@@ -24,3 +26,10 @@ def test_a_candidate_that_crashes_less_passes_with_a_note():
     ran(driver, "new", 300, 300, assumed=True)
     result = judged(driver)
     assert (result.verdict, len(result.notes)) == ("pass", 1)
+
+
+@pytest.mark.parametrize("command", [["route"], ["improve"], ["explain", "--agent", "traced"]])
+def test_an_answer_that_rests_on_them_comes_with_a_warning(command, tmp_path, capsys):
+    events = [{"agent": "traced", "success": True, "assumed": True}, {"agent": "judged", "success": True}]
+    assert main([*command, str(write_events(tmp_path / "in.jsonl", events))]) == 0
+    assert "warning: successes of traced mean only that nothing crashed" in capsys.readouterr().err

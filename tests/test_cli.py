@@ -201,3 +201,9 @@ def test_wrong_calls_exit_2(run, tmp_path):
 def test_a_replay_loads_no_kafka_client():
     code = "import sys, trackrecord.cli.commands.replay; sys.exit('aiokafka' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_route_says_that_a_candidate_is_retired(run, tmp_path):
+    events = [GOOD, GOOD | {"agent": "b"}, {"type": "command", "action": "retire_agent", "agent": "a"}]
+    file = write_events(tmp_path / "in.jsonl", events)
+    assert "a is retired, and is left out" in run("route", file, "--among", "a", "--among", "b").err

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from trackrecord.cli import document, values
 from trackrecord.cli.document import Block, Heading, Item, Line
-from trackrecord.cli.fleets import add_source, agents_of, fleet_of
+from trackrecord.cli.fleets import add_source, agents_of, fleet_of, warn_if_flattered
 from trackrecord.cli.scoreboard import Report
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import counted, listed, print_json
@@ -37,6 +37,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     [agent] = agents_of(fleet_of(args, load_settings(args), args.agent), args.agent)
+    warn_if_flattered([agent])
     result = explanation(agent, args.last)
     if args.json:
         print_json(result)

@@ -3,7 +3,7 @@
 import argparse
 
 from trackrecord.cli import document, improvement_report
-from trackrecord.cli.fleets import add_source, agents_of, fleet_of
+from trackrecord.cli.fleets import add_source, agents_of, fleet_of, warn_if_flattered
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import print_json
 from trackrecord.processors.views import improvements
@@ -22,6 +22,7 @@ def run(args: argparse.Namespace) -> None:
     # All partitions even for one agent: the practices worth spreading are the fleet's.
     fleet = fleet_of(args, load_settings(args))
     agents = [agent for agent in agents_of(fleet, args.agent) if args.agent or not agent.standing.retired]
+    warn_if_flattered(agents)
     report = improvements.improvement_report(fleet, agents)
     if args.json:
         print_json(report)

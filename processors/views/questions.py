@@ -14,18 +14,28 @@ from trackrecord.processors.views.gate import Gate, gate
 from trackrecord.processors.views.lesson_search import bearing_on, within
 from trackrecord.processors.views.readings import by_lesson
 from trackrecord.processors.views.routing import NO_RECORD, Task
+from trackrecord.processors.views.watching import often_assumes
 from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.patterns import Profile
 from trackrecord.schemas.readings import Reading
 from trackrecord.schemas.versions import Version, format_version
 
 LESSON_TOKENS = 800
+_NAMED = 5
 NOBODY = "there is no agent to choose from: each is retired, or has no recent verdicts"
 
 
 def no_such_agent(fleet: Fleet, name: str) -> str:
     near = difflib.get_close_matches(name, [agent.name for agent in fleet.agents()], n=3)
     return f"no events of an agent {name!r} are known" + (f"; is it {' or '.join(near)}?" if near else "")
+
+
+def flattered(agents: Sequence[Agent]) -> list[str]:
+    """A warning, if some of these agents' success rates are not to be taken at their word."""
+    if not (names := [agent.name for agent in agents if often_assumes(agent)]):
+        return []
+    named = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if names[_NAMED:] else "")
+    return [f"successes of {named} mean only that nothing crashed where nobody judged them"]
 
 
 class Release(NamedTuple):
@@ -56,15 +66,21 @@ def candidates(fleet: Fleet, task: Task, among: Sequence[str]) -> tuple[dict[str
     """The profiles to route by, and warnings."""
     named = {name: fleet.agent(name) for name in among}
     agents = [agent for agent in named.values() if agent is not None] if among else fleet.agents()
-    known = {agent.name: profile(agent, fleet.clock(agent)) for agent in agents if not agent.standing.retired}
+    working = [agent for agent in agents if not agent.standing.retired]
+    known = {agent.name: profile(agent, fleet.clock(agent)) for agent in working}
     unknown = [name for name, agent in named.items() if agent is None]
     profiles = {name: each for name, each in known.items() if among or each.overall.frequency}
     profiles |= dict.fromkeys(unknown, NO_RECORD)
-    return profiles, [no_such_agent(fleet, name) for name in unknown] + [
+    warnings = [no_such_agent(fleet, name) for name in unknown]
+    warnings += [
+        f"{name} is retired, and is left out" for name, a in named.items() if a and a.standing.retired
+    ]
+    warnings += [
         f"no agent has a record of {tasks_of(conditions)}"
         for conditions in task.kinds() + task.details()
         if not any(counts.conditions == conditions for each in profiles.values() for counts in each.slices)
     ]
+    return profiles, warnings + flattered([agent for agent in working if agent.name in profiles])
 
 
 class Lessons(NamedTuple):

@@ -62,6 +62,11 @@ def success_rests_on(agent: Agent) -> Literal["verdicts", "no_error", "both"] | 
     return "no_error" if totals.assumed == totals.tally.successes else "both"
 
 
+def often_assumes(agent: Agent) -> bool:
+    totals = agent[Totals]
+    return totals.assumed > _WORTH_SAYING_ABOVE * totals.tally.successes
+
+
 def _judging_has_stopped(agent: Agent) -> bool:
     """Most of its successes had verdicts, and the latest are all assumed: its rate can only look better."""
     if success_rests_on(agent) != "both":
@@ -127,7 +132,7 @@ def blind_spots(agent: Agent, now: float) -> list[str]:
             f"its verdicts have stopped: no success in its last {rules.last_outcomes} outcomes was judged"
         )
     totals = agent[Totals]
-    if totals.assumed > _WORTH_SAYING_ABOVE * totals.tally.successes:
+    if often_assumes(agent):
         some = (
             ""
             if success_rests_on(agent) == "no_error"
