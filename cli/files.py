@@ -3,11 +3,14 @@
 import argparse
 import shlex
 import time
+from collections.abc import Iterable
+from pathlib import Path
 from typing import get_args
 
+from trackrecord.cli.failures import UsageError
 from trackrecord.cli.terminal import Progress, counted, listed, warn
 from trackrecord.inputs.event_files import EventFiles
-from trackrecord.inputs.lines import WINDOWS_1252, UnusableInputError, expand
+from trackrecord.inputs.lines import STANDARD_INPUT, WINDOWS_1252, UnusableInputError, expand
 from trackrecord.inputs.otlp.files import NO_RUNS
 from trackrecord.inputs.saved.dates import DateOrder
 from trackrecord.inputs.saved.formats import OTLP
@@ -73,6 +76,13 @@ def add_in_order(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="take each record as it comes, as from a pipe that stays open, instead of sorting all by time",
     )
+
+
+def refuse_to_overwrite(flag: str, out: str | None, read: Iterable[str | None]) -> None:
+    if out and Path(out).exists():
+        for name in read:
+            if name and name != STANDARD_INPUT and Path(name).samefile(out):
+                raise UsageError(f"{flag} would overwrite {name}, which is being read")
 
 
 class Complaints:

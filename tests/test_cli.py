@@ -207,3 +207,17 @@ def test_route_says_that_a_candidate_is_retired(run, tmp_path):
     events = [GOOD, GOOD | {"agent": "b"}, {"type": "command", "action": "retire_agent", "agent": "a"}]
     file = write_events(tmp_path / "in.jsonl", events)
     assert "a is retired, and is left out" in run("route", file, "--among", "a", "--among", "b").err
+
+
+@pytest.mark.parametrize("flag", ["--baselines", "--config"])
+def test_nor_is_a_file_of_baselines_or_settings_overwritten(run, tmp_path, flag):
+    file, other = write_events(tmp_path / "in.jsonl", [GOOD]), tmp_path / "other"
+    other.write_text("# kept")
+    assert "would overwrite" in run("replay", file, flag, other, "--events", other, status=2).err
+    assert other.read_text() == "# kept"
+
+
+def test_an_export_of_baselines_does_not_overwrite_its_events(run, tmp_path):
+    file = write_events(tmp_path / "in.jsonl", [GOOD])
+    assert "would overwrite" in run("baseline", "export", file, "--out", file, status=2).err
+    assert json.loads(file.read_text()) == GOOD

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from trackrecord.cli import values
 from trackrecord.cli.failures import UsageError
+from trackrecord.cli.files import refuse_to_overwrite
 from trackrecord.cli.fleets import add_source, agents_of, fleet_of
 from trackrecord.cli.orders import add_order, give, give_all
 from trackrecord.cli.scoreboard import minute, rate
@@ -90,6 +91,7 @@ def _list(args: argparse.Namespace) -> None:
 
 
 def _export(args: argparse.Namespace) -> None:
+    refuse_to_overwrite("--out", args.out, [*args.files, args.config])
     agents = agents_of(fleet_of(args, load_settings(args), args.agent), args.agent)
     baselines = {agent.name: baseline for agent in agents if (baseline := exported(agent)) is not None}
     if not baselines:

@@ -1,15 +1,13 @@
 """Runs files of events through the very processors that a worker runs, and shows the result. No broker."""
 
 import argparse
-from pathlib import Path
 
 from trackrecord.cli import values
-from trackrecord.cli.failures import UsageError
-from trackrecord.cli.files import add_files, add_in_order
+from trackrecord.cli.files import add_files, add_in_order, refuse_to_overwrite
 from trackrecord.cli.fleets import MOST_JOBS, add_baselines, replayed
 from trackrecord.cli.results import add_results, run_and_show
 from trackrecord.cli.settings import add_settings, load_settings
-from trackrecord.inputs.lines import STANDARD_INPUT, expand
+from trackrecord.inputs.lines import expand
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -32,7 +30,5 @@ def run(args: argparse.Namespace) -> None:
     # Before the output exists, which may lie in a folder that is read.
     args.files = expand(args.files)
     for flag, out in (("--events", args.events), ("--html", args.html)):
-        for name in args.files if out and Path(out).exists() else ():
-            if name != STANDARD_INPUT and Path(name).samefile(out):
-                raise UsageError(f"{flag} would overwrite {name}, which is being read")
+        refuse_to_overwrite(flag, out, [*args.files, args.baselines, args.config])
     run_and_show(args, settings, lambda on_output: replayed(args, settings, on_output))
