@@ -101,6 +101,13 @@ def replayed(
     return fleet
 
 
+def refuse_flags_for_files(args: argparse.Namespace) -> None:
+    if args.baselines:
+        raise UsageError("--baselines goes with files; for the broker there is `trackrecord baseline import`")
+    if args.map or args.dates or args.decimal or args.encoding:
+        raise UsageError("--map, --dates, --decimal and --encoding go with files")
+
+
 def fleet_of(
     args: argparse.Namespace,
     settings: Settings,
@@ -112,10 +119,7 @@ def fleet_of(
         if args.broker:
             raise UsageError("give either files or --broker")
         return replayed(args, settings, on_output)
-    if args.baselines:
-        raise UsageError("--baselines goes with files; for the broker there is `trackrecord baseline import`")
-    if args.map or args.dates or args.decimal or args.encoding:
-        raise UsageError("--map, --dates, --decimal and --encoding go with files")
+    refuse_flags_for_files(args)
     from trackrecord.streams.follower import read_fleet
 
     fleet = asyncio.run(read_fleet(settings, agent))

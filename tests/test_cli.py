@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from deploy.local.processes import free_port
 from tests.deployment import TRACKRECORD, clean_environment, trackrecord, write_events
 from trackrecord.cli.commands import COMMANDS
 from trackrecord.cli.main import command_parser, main
@@ -221,3 +222,8 @@ def test_an_export_of_baselines_does_not_overwrite_its_events(run, tmp_path):
     file = write_events(tmp_path / "in.jsonl", [GOOD])
     assert "would overwrite" in run("baseline", "export", file, "--out", file, status=2).err
     assert json.loads(file.read_text()) == GOOD
+
+
+def test_the_gate_takes_no_flag_for_files_without_files(run):
+    flags = ("--agent", "a", "--candidate", "new", "--broker", f"127.0.0.1:{free_port()}")
+    assert "go with files" in run("gate", *flags, "--map", "bot=agent", status=2).err

@@ -10,7 +10,7 @@ import time
 
 from trackrecord.cli import values
 from trackrecord.cli.failures import UsageError
-from trackrecord.cli.fleets import add_source, fleet_of
+from trackrecord.cli.fleets import add_source, fleet_of, refuse_flags_for_files
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import paragraph, plain, print_json, styled, table, warn
 from trackrecord.processors.measures import MEASURES
@@ -78,9 +78,8 @@ def run(args: argparse.Namespace) -> int:
         fleet = fleet_of(args, settings, on_output=lambda output: _note_refusal(output, letters))
         names = (None, args.agent, settings.key_of(args.agent))
         result = release.judged(fleet, sum(name in names for name in letters))
-    elif args.baselines:
-        raise UsageError("--baselines goes with files")
     else:
+        refuse_flags_for_files(args)
         result = asyncio.run(_follow(args, settings, release))
     if args.json:
         print_json(dataclasses.asdict(result))
