@@ -55,9 +55,9 @@ def show(blocks: Iterable[Block]) -> None:
 
 
 def _stands_apart(block: Block, before: Block) -> bool:
-    if isinstance(before, Heading):
-        return isinstance(block, Heading)
-    return block.apart if isinstance(block, Line) else not isinstance(block, Item)
+    if isinstance(block, Line):
+        return block.apart
+    return isinstance(block, Heading) or (isinstance(block, Table) and not isinstance(before, Heading))
 
 
 def _escaped(text: str) -> str:

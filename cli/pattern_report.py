@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from trackrecord.cli.document import Block, Heading, Item, Line, Table
-from trackrecord.cli.scoreboard import Report, minute
+from trackrecord.cli.scoreboard import Report, minute, rate, with_interval
 from trackrecord.cli.terminal import counted, listed
 from trackrecord.processors.measures import percent
 from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
@@ -18,15 +18,14 @@ def _tasks(pattern: Report) -> str:
 
 
 def _row(pattern: Report) -> list[str]:
-    low, high = pattern["interval"]
     notes = [flag for flag in ("distinctive", "actionable") if pattern[flag]]
     if pattern["trend"] and pattern["trend"]["direction"] != "steady":
         notes.append(pattern["trend"]["direction"])
     return [
         _tasks(pattern),
         f"{pattern['frequency']:,}",
-        f"{percent(pattern['success_rate'])} ({low * 100:.0f}-{high * 100:.0f})",
-        "-" if pattern["other_work_rate"] is None else percent(pattern["other_work_rate"]),
+        with_interval(pattern["success_rate"], pattern["interval"]),
+        rate(pattern["other_work_rate"]),
         f"{pattern['utility']:.2f}",
         ", ".join(notes + [reason.replace("_", " ") for reason in pattern["review"]]),
     ]

@@ -46,11 +46,17 @@ def rate(value: float | None) -> str:
     return "-" if value is None else percent(value)
 
 
-def _with_interval(window: Report) -> str:
-    if window["interval"] is None:
+def with_interval(value: float | None, interval: Sequence[float] | None) -> str:
+    """The ends have as many decimals as the rate, or 99.8% would lie outside its own 100-100."""
+    if value is None or interval is None:
         return "-"
-    low, high = window["interval"]
-    return f"{percent(window['success_rate'])} ({low * 100:.0f}-{high * 100:.0f})"
+    shown = percent(value)
+    decimals = len(shown.removesuffix("%").partition(".")[2])
+    return f"{shown} ({interval[0] * 100:.{decimals}f}-{interval[1] * 100:.{decimals}f})"
+
+
+def _success(window: Report) -> str:
+    return with_interval(window["success_rate"], window["interval"])
 
 
 def _baseline(baseline: Report | None) -> str:
@@ -66,7 +72,7 @@ def _agents(agents: Report) -> Iterator[Block]:
             agent["status"],
             f"{agent['outcomes']:,}",
             rate(agent["success_rate"]),
-            _with_interval(list(agent["windows"].values())[-1]),
+            _success(list(agent["windows"].values())[-1]),
             _baseline(agent["baseline"]),
             agent["streak"]["state"],
             "; ".join(agent["live_versions"][-2:]) or "-",
@@ -83,7 +89,7 @@ def _agents(agents: Report) -> Iterator[Block]:
 def _windows(agent: Report) -> Iterator[Block]:
     means = {"duration_s": "seconds", "tokens": "tokens", "cost_usd": "USD", "quality": "quality"}
     rows = [
-        [name, f"{window['outcomes']:,}", _with_interval(window)]
+        [name, f"{window['outcomes']:,}", _success(window)]
         + ["-" if (mean := window[f"mean_{measure}"]) is None else amount(mean) for measure in means]
         for name, window in agent["windows"].items()
     ]
@@ -147,6 +153,4 @@ def totals(report: Report) -> Iterator[Block]:
         yield Line(f"The processor {processor} failed on {counted(errors, 'event')}: see the dead letters.")
     yield from (Line(f"Not seen: {gap}.") for gap in report["gaps"])
     if report["lost_ledger_records"]:
-        yield Line(
-            f"{counted(report['lost_ledger_records'], 'ledger record')} were lost, and are in no count."
-        )
+        yield Line(f"Lost, and in no count: {counted(report['lost_ledger_records'], 'ledger record')}.")

@@ -227,3 +227,11 @@ def test_an_export_of_baselines_does_not_overwrite_its_events(run, tmp_path):
 def test_the_gate_takes_no_flag_for_files_without_files(run):
     flags = ("--agent", "a", "--candidate", "new", "--broker", f"127.0.0.1:{free_port()}")
     assert "go with files" in run("gate", *flags, "--map", "bot=agent", status=2).err
+
+
+def test_an_interval_holds_its_rate_and_the_totals_stand_apart(run, tmp_path):
+    file = write_events(tmp_path / "in.jsonl", [GOOD | {"success": n % 500 > 0} for n in range(3_000)])
+    out = run("report", file).out
+    # Wilson's interval for 2,994 of 3,000 is 99.56% to 99.91%.
+    assert "99.8% (99.6-99.9)" in out
+    assert "No weaknesses\n\nAll agents" in out

@@ -9,9 +9,10 @@ from trackrecord.cli import document, values
 from trackrecord.cli.document import Block, Line, Table
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.fleets import add_source, fleet_of
+from trackrecord.cli.scoreboard import with_interval
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import listed, print_json, warn
-from trackrecord.processors.measures import COST, DURATION, percent
+from trackrecord.processors.measures import COST, DURATION
 from trackrecord.processors.views import questions
 from trackrecord.processors.views.routing import Choice, Task, route
 
@@ -66,7 +67,7 @@ def _blocks(choices: list[Choice], *, scored: bool) -> Iterator[Block]:
     rows = [
         [
             choice.agent,
-            f"{percent(choice.success_rate)} ({choice.interval[0] * 100:.0f}-{choice.interval[1] * 100:.0f})",
+            with_interval(choice.success_rate, choice.interval),
             f"{choice.outcomes:,}",
             "-" if choice.mean_cost_usd is None else COST.show(choice.mean_cost_usd),
             "-" if choice.mean_duration_s is None else DURATION.show(choice.mean_duration_s),
