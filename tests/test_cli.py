@@ -235,3 +235,10 @@ def test_an_interval_holds_its_rate_and_the_totals_stand_apart(run, tmp_path):
     # Wilson's interval for 2,994 of 3,000 is 99.56% to 99.91%.
     assert "99.8% (99.6-99.9)" in out
     assert "No weaknesses\n\nAll agents" in out
+
+
+def test_the_fleets_lessons_come_by_value_and_not_by_agent(run, tmp_path):
+    once = {"agent": "a", "success": False, "error": "something odd"}
+    often = {"agent": "b", "success": False, "error": "bash: python: command not found"}
+    file = write_events(tmp_path / "in.jsonl", [once, *[often] * 50])
+    assert [each["agent"] for each in json.loads(run("lessons", file, "--json").out)["lessons"]] == ["b", "a"]

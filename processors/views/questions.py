@@ -99,14 +99,18 @@ class Lessons(NamedTuple):
 
 
 def lessons_for(fleet: Fleet, agents: Sequence[Agent], task: str | None, max_tokens: int | None) -> Lessons:
-    owned = [
-        (agent.name, each) for agent in agents for each in agent[Curator].lessons(agent, fleet.clock(agent))
-    ]
+    def worth(item: tuple[Agent, Lesson]) -> float:
+        agent, lesson = item
+        curator, half_life = agent[Curator], agent.rules.lessons.half_life
+        return curator.entries[lesson.id].worth(curator.verdicts, fleet.clock(agent), half_life)
+
+    owned = [(agent, each) for agent in agents for each in agent[Curator].lessons(agent, fleet.clock(agent))]
+    owned.sort(key=worth, reverse=True)
     known = [lesson for _, lesson in owned]
     wanted = known if task is None else bearing_on(task, known)
     budget = max_tokens or (None if task is None else LESSON_TOKENS)
     return Lessons(
-        {lesson.id: name for name, lesson in owned},
+        {lesson.id: agent.name for agent, lesson in owned},
         len(wanted),
         budget,
         wanted if budget is None else within(wanted, budget),
