@@ -76,7 +76,8 @@ def run(args: argparse.Namespace) -> int:
     if args.files:
         letters: list[str | None] = []
         fleet = fleet_of(args, settings, on_output=lambda output: _note_refusal(output, letters))
-        names = (None, args.agent, settings.key_of(args.agent))
+        key = settings.key_of(args.agent)
+        names = (None, args.agent, key, settings.name_of(key))
         result = release.judged(fleet, sum(name in names for name in letters))
     else:
         refuse_flags_for_files(args)
