@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, Self
 
 from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
-from aiokafka.errors import KafkaError
 
 from trackrecord.client.library import Library
 from trackrecord.schemas.outputs import PatternUpdate
@@ -48,7 +47,7 @@ class Subscriber(Library):
         self._thread = threading.Thread(
             target=lambda: asyncio.run(self._run()), name="trackrecord", daemon=True
         )
-        self._trouble = "it was still reading"
+        self._trouble: str | None = None
         self._positions: dict[TopicPartition, int] = {}
         self._current_at: float | None = None
 
@@ -62,12 +61,14 @@ class Subscriber(Library):
         if not self._loaded.wait(self._timeout):
             self.close()
             where = f"{self._topic} from {self._options['bootstrap_servers']}"
-            raise SubscriberError(f"could not load {where} in {self._timeout:g} s: {self._trouble}")
+            why = self._trouble or "it was still reading"
+            raise SubscriberError(f"could not load {where} in {self._timeout:g} s: {why}")
         return self
 
     def close(self) -> None:
         self._stopping.set()
-        self._thread.join(5)
+        if self._thread.is_alive():
+            self._thread.join(5)
 
     def __enter__(self) -> Self:
         return self.start()
@@ -93,7 +94,7 @@ class Subscriber(Library):
             try:
                 async with AIOKafkaConsumer(auto_offset_reset="earliest", **self._options) as client:
                     await self._follow(client)
-            except (KafkaError, OSError, SubscriberError, TypeError, ValueError) as error:
+            except Exception as error:
                 if (trouble := str(error) or type(error).__name__) != self._trouble:
                     log.warning("cannot follow %s: %s", self._topic, trouble)
                 self._trouble = trouble
@@ -113,7 +114,7 @@ class Subscriber(Library):
             ends = await client.end_offsets(list(client.assignment()))
             while any([await client.position(partition) < end for partition, end in ends.items()]):
                 await self._fetch(client)
-            self._current_at = asked_at
+            self._current_at, self._trouble = asked_at, None
             self._loaded.set()
             while time.monotonic() < asked_at + _CHECK_EVERY_S:
                 await self._fetch(client)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from unittest.mock import AsyncMock, Mock
 
 import pytest
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
@@ -95,3 +96,17 @@ def test_it_says_why_it_cannot_load(broker, prefix):
 def test_importing_it_loads_no_faust():
     code = "import sys, trackrecord.client; sys.exit('faust' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_it_outlives_any_error_of_the_client_and_logs_each_outage(monkeypatch, caplog):
+    client = AsyncMock(subscribe=Mock(), assignment=lambda: {0})
+    client.__aenter__.return_value, client.__aexit__.return_value = client, False
+    client.topics.return_value, client.end_offsets.return_value = {"p.pattern-updates"}, {}
+    client.getmany.side_effect = RuntimeError("the line broke")
+    monkeypatch.setattr("trackrecord.client.subscriber.AIOKafkaConsumer", lambda **_: client)
+    with Subscriber(prefix="p"):
+        eventually(lambda: caplog.text.count("the line broke") > 1, 5)
+
+
+def test_one_that_was_never_started_can_be_closed():
+    Subscriber().close()
