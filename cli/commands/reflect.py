@@ -7,7 +7,6 @@ import argparse
 import asyncio
 import contextlib
 import json
-import logging
 import os
 import signal
 import time
@@ -17,6 +16,7 @@ from urllib.parse import urlsplit
 
 from trackrecord.cli import values
 from trackrecord.cli.failures import UsageError
+from trackrecord.cli.logs import set_up_logging
 from trackrecord.cli.settings import add_settings, load_settings
 from trackrecord.cli.terminal import counted, warn
 from trackrecord.schemas.reflect_settings import KEY_VARIABLE
@@ -70,19 +70,11 @@ def run(args: argparse.Namespace) -> int:
         with journal(path, own, copy=args.dry_run) as kept:
             if args.dry_run:
                 return asyncio.run(_show(args, settings, kept))
-            _set_up_logging()
+            set_up_logging(verbose=False)
             log.info("asking %s at %s; the journal is %s", own.model, shown(own.endpoint or ""), path)
             return asyncio.run(_reflect(args, settings, kept, key))
     except JournalError as error:
         raise UsageError(str(error)) from None
-
-
-def _set_up_logging() -> None:
-    handler = logging.StreamHandler()
-    handler.formatter = logging.Formatter("%(asctime)s %(levelname)s %(message)s", "%Y-%m-%dT%H:%M:%SZ")
-    handler.formatter.converter = time.gmtime
-    log.handlers = [handler]
-    log.setLevel(logging.INFO)
 
 
 async def _show(args: argparse.Namespace, settings: Settings, kept: Journal) -> int:
