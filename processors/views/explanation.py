@@ -10,7 +10,6 @@ from typing import Any
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
 from trackrecord.processors.calls.habits import Habits
-from trackrecord.processors.calls.sequences import WASTEFUL
 from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.lessons.curator import Curator, run_key
 from trackrecord.processors.lessons.entry import MAX_RUNS, WHAT_WORKED
@@ -19,7 +18,6 @@ from trackrecord.processors.patterns.probability import chance_of_so_many
 from trackrecord.processors.readings import Readings
 from trackrecord.processors.runs import Runs
 from trackrecord.schemas.entries import Outcome, Work
-from trackrecord.schemas.sequences import Sequence
 
 _LEAST_TRIES = 3
 _CHANCE = 0.05
@@ -28,13 +26,6 @@ _LOOPS = ("stuck_loop", "repeated_failure", "edit_test_loop")
 Numbered = list[tuple[int, Outcome]]
 Finding = tuple[dict[str, Any], set[int]]
 """What is said, and the numbers of the failed runs that it accounts for."""
-
-
-def sequences(agent: Agent) -> list[Sequence]:
-    named = [found.described(name) for name, found in agent[Traces].found.items() if found.count]
-    return (
-        sorted(named, key=lambda each: (each.name not in WASTEFUL, -each.frequency)) + agent[Habits].learned()
-    )
 
 
 def _failed(runs: Numbered) -> set[int]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.habits import Habits
 from trackrecord.processors.calls.sequences import WASTEFUL
 from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.lessons.curator import Curator
@@ -19,11 +20,11 @@ from trackrecord.processors.traffic import Traffic
 from trackrecord.processors.views import watching
 from trackrecord.processors.views.abilities import ability
 from trackrecord.processors.views.baselines import baseline_figures, reviews
-from trackrecord.processors.views.explanation import sequences
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.fleet_patterns import across_agents
 from trackrecord.processors.views.improvements import improvements_by_agent
 from trackrecord.processors.views.rates import success_rate, window_figures
+from trackrecord.schemas.sequences import Sequence
 from trackrecord.schemas.times import format_time
 from trackrecord.schemas.versions import format_version
 
@@ -102,12 +103,19 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         "reviews": [review for review in reviews(agent, now) if review["firing"]],
         "feedback": _feedback(agent),
         "sequences": {name: traces.found[name].count if name in traces.found else 0 for name in WASTEFUL},
-        "sequence_patterns": [sequence.model_dump() for sequence in sequences(agent)],
+        "sequence_patterns": [sequence.model_dump() for sequence in _sequences(agent)],
         "efficiency": traces.efficiency(),
         "lessons": [lesson.model_dump() for lesson in agent[Curator].lessons(agent, now)],
         "readings": [reading.model_dump() for reading in agent[Readings].readings(agent)],
         "overflow": dict(standing.overflow),
     }
+
+
+def _sequences(agent: Agent) -> list[Sequence]:
+    named = [found.described(name) for name, found in agent[Traces].found.items() if found.count]
+    return (
+        sorted(named, key=lambda each: (each.name not in WASTEFUL, -each.frequency)) + agent[Habits].learned()
+    )
 
 
 def _feedback(agent: Agent) -> dict[str, Any]:
