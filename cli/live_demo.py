@@ -33,8 +33,8 @@ def serve_demo(settings: Settings, seed: int, start: float, seconds_a_round: flo
 
     steps = advance()
     with Progress() as progress:
-        for number in itertools.takewhile(lambda n: n < simulated.FAULT_ROUND + _HEAD_START, steps):
-            progress("simulated rounds", int(number))
+        for _ in itertools.takewhile(lambda n: n < simulated.FAULT_ROUND + _HEAD_START, steps):
+            progress("simulated", source.current.counts().accepted)
 
     async def go_on() -> None:
         while True:

@@ -36,8 +36,8 @@ def run(args: argparse.Namespace) -> None:
     if left_out := found.bearing - len(found.chosen):
         warn(f"{counted(left_out, 'more lesson')} did not fit into {found.budget:,} tokens")
     elif not found.chosen:
-        known = counted(len(found.owners), "lesson")
-        warn(f"none of the {known} bears on this task" if found.owners else "there are no lessons")
+        known = len(found.owners)
+        warn(f"no lesson bears on this task, of {known:,} known" if known else "there are no lessons")
     if len(set(found.owners.values())) > 1 and found.chosen:
         warn(
             "these are several agents' lessons; give --agent, as `lessons_applied` takes only an agent's own"

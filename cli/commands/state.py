@@ -26,7 +26,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 def _export(args: argparse.Namespace) -> None:
     agents, waiting = asyncio.run(export_state(load_settings(args), args.file, _INTAKE_PATIENCE_S))
     if waiting:
-        warn(f"warning: {counted(waiting, 'record')} still wait in the input topics, and are not in the file")
+        warn(f"warning: the file lacks {counted(waiting, 'record')} still waiting in the input topics")
     print(plain(f"Wrote {counted(agents, 'agent')} to {args.file}."))
 
 
