@@ -165,6 +165,8 @@ def test_on_kafka_through_a_crash(deployment, model, tmp_path, monkeypatch, caps
     worker = deployment.start_worker()
     for name, value in (deployment.env | {KEY_VARIABLE: KEY, "XDG_STATE_HOME": str(tmp_path)}).items():
         monkeypatch.setenv(name, value)
+    # Its log levels would stay for the tests that follow in this process.
+    monkeypatch.setattr("trackrecord.cli.commands.reflect.set_up_logging", lambda verbose: None)
     reflect = ["reflect", "--endpoint", model.url, "--model", "tiny"]
 
     def run(*args, status=0):
