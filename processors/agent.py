@@ -138,7 +138,7 @@ class Agent:
 
     def wake(self, at: float) -> None:
         """Asks for `on_time` once the clock reaches `at`. Whoever still waits then asks again."""
-        if self.standing.wake_at is None or at < self.standing.wake_at:
+        if (asked := self.standing.wake_at) is None or at < asked:
             self.standing.wake_at = at
 
     def age(self, now: float) -> bool:

@@ -24,12 +24,15 @@ class Values(Struct, array_like=True, gc=False):
     squares: float = 0.0
     bins: dict[int, int] = {}
 
-    def add(self, measure: Measure, value: float, sign: int = 1) -> None:
-        self.n += sign
-        self.total += sign * value
-        self.squares += sign * value * value
-        number = measure.bin_of(value)
-        self.bins[number] = self.bins.get(number, 0) + sign
+    def add(self, measure: Measure, value: float) -> None:
+        self.n += 1
+        self.total += value
+        self.squares += value * value
+        number, bins = measure.bin_of(value), self.bins
+        bins[number] = bins.get(number, 0) + 1
+
+    def remove(self, measure: Measure, value: float) -> None:
+        self.merge(Values(-1, -value, -value * value, {measure.bin_of(value): -1}))
 
     def merge(self, other: "Values") -> None:
         self.n += other.n

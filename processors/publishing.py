@@ -6,6 +6,7 @@ findings. So the same events give the same ids in a replay, in a worker, and aft
 
 from __future__ import annotations
 
+from functools import lru_cache
 from hashlib import blake2b
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -20,9 +21,18 @@ if TYPE_CHECKING:
 TOMBSTONE_AFTER = 86_400
 MAX_RETIRED = 200
 
+_new_hash = blake2b(digest_size=12).copy
+
 
 def _hashed(text: str) -> str:
-    return blake2b(text.encode(), digest_size=12).hexdigest()
+    hashing = _new_hash()
+    hashing.update(text.encode())
+    return hashing.hexdigest()
+
+
+@lru_cache(maxsize=4_096)
+def _pattern_id(key: str, kind: PatternKind, subject: str) -> str:
+    return _hashed(f"{key}\0{kind}\0{subject}")
 
 
 def derived_id(*parts: object) -> str:
@@ -123,7 +133,7 @@ class Publisher:
         return [Alert.model_validate_json(text) for text in self._state.firing.values()]
 
     def pattern_id(self, kind: PatternKind, subject: str) -> str:
-        return _hashed(f"{self._agent.key}\0{kind}\0{subject}")
+        return _pattern_id(self._agent.key, kind, subject)
 
     def live(self, kind: PatternKind, subject: str) -> dict[str, Any] | None:
         """A pattern as it was last published, unless it has retired."""

@@ -28,7 +28,7 @@ class Repeats(Struct, omit_defaults=True):
         shard = self.shards.get(number)
         if shard is None:
             shard = self.shards[number] = bytearray()
-        elif event.id in shard:
+        elif shard.find(event.id) >= 0:
             return True
         shard += event.id
         order = self.order

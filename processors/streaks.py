@@ -34,7 +34,8 @@ class Streak(Processor):
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
         if outcome.success is None or agent.standing.retired:
             return
-        self.series = max(self.series, 0) + 1 if outcome.success else min(self.series, 0) - 1
+        step = 1 if outcome.success else -1
+        self.series = self.series + step if self.series * step > 0 else step
         self.verdicts.append(outcome.success)
         self._judge(agent)
 
@@ -48,7 +49,7 @@ class Streak(Processor):
         del verdicts[: -rules.size]
         state: State = "unknown"
         self.trend = None
-        if len(verdicts) >= min(rules.least, rules.size):
+        if len(verdicts) >= rules.least or len(verdicts) == rules.size:
             older = len(verdicts) // 2
             newer = len(verdicts) - older
             gain = verdicts.count(1, older) * older - verdicts.count(1, 0, older) * newer

@@ -18,27 +18,31 @@ class Tally(Struct, array_like=True, gc=False):
     graded: int = 0
     quality: float = 0.0
 
-    def add(self, outcome: Outcome) -> None:
-        self.outcomes += 1
-        if outcome.success:
-            self.successes += 1
-        elif outcome.success is not None:
-            self.failures += 1
-        if outcome.duration_s is not None:
-            self.timed += 1
-            self.duration_s += outcome.duration_s
-        if outcome.tokens is not None:
-            self.with_tokens += 1
-            self.tokens += outcome.tokens
-        if outcome.cost_usd is not None:
-            self.costed += 1
-            self.cost_usd += outcome.cost_usd
-        if outcome.quality is not None:
-            self.graded += 1
-            self.quality += outcome.quality
-
     def amend(self, before: Outcome, after: Outcome) -> None:
         self.successes += (after.success is True) - (before.success is True)
         self.failures += (after.success is False) - (before.success is False)
         self.graded += (after.quality is not None) - (before.quality is not None)
         self.quality += (after.quality or 0.0) - (before.quality or 0.0)
+
+
+def add_to_each(tallies: list[Tally], outcome: Outcome) -> None:
+    success, duration, tokens = outcome.success, outcome.duration_s, outcome.tokens
+    cost, quality = outcome.cost_usd, outcome.quality
+    for tally in tallies:
+        tally.outcomes += 1
+        if success:
+            tally.successes += 1
+        elif success is not None:
+            tally.failures += 1
+        if duration is not None:
+            tally.timed += 1
+            tally.duration_s += duration
+        if tokens is not None:
+            tally.with_tokens += 1
+            tally.tokens += tokens
+        if cost is not None:
+            tally.costed += 1
+            tally.cost_usd += cost
+        if quality is not None:
+            tally.graded += 1
+            tally.quality += quality

@@ -42,20 +42,23 @@ class Gauge(Struct, omit_defaults=True):
     alert_id: str = ""
     back_for: int = 0
 
-    def add(self, rule: Threshold, value: float, time: float, now: float) -> tuple[int, float, float]:
-        """The count, sum and sum of squares of the window that ends at `now`, or at a newer value."""
+    def add(self, rule: Threshold, value: float, time: float, now: float) -> tuple[int, float]:
+        """The count and sum of the window that ends at `now`, or at a newer value."""
         if (count := last_count(rule.window)) is not None:
             self.values.append(value)
             del self.values[:-count]
-            squares = fsum(x * x for x in self.values) if self.alert_id else 0.0
-            return len(self.values), fsum(self.values), squares
+            return len(self.values), fsum(self.values)
         width = bucket_width(rule.window)
         n, total, squares = self.buckets.get(int(time // width), (0, 0.0, 0.0))
         self.buckets[int(time // width)] = (n + 1, total + value, squares + value * value)
         expired = max(int(now // width), *self.buckets) - BUCKETS
         self.buckets = {number: sums for number, sums in self.buckets.items() if number > expired}
         rows = self.buckets.values()
-        return sum(r[0] for r in rows), fsum(r[1] for r in rows), fsum(r[2] for r in rows)
+        return sum(r[0] for r in rows), fsum(r[1] for r in rows)
+
+    def standard_error(self, n: int, mean: float) -> float:
+        squares = fsum([x * x for x in self.values] or [row[2] for row in self.buckets.values()])
+        return sqrt(max(0.0, squares / n - mean * mean) / n)
 
 
 class Thresholds(Processor):
@@ -82,10 +85,10 @@ class Thresholds(Processor):
             return
         if (gauge := self.gauges.get(rule.key)) is None:
             gauge = self.gauges[rule.key] = Gauge()
-        sign, limit = (1, rule.above) if rule.above is not None else (-1, rule.below or 0.0)
+        sign, limit = (1.0, rule.above) if rule.above is not None else (-1.0, rule.below or 0.0)
         if (example := outcome.run_id or outcome.task_id) and sign * value > sign * limit:
             gauge.examples = [example, *gauge.examples[:4]]
-        n, total, squares = gauge.add(rule, float(value), outcome.time, now)
+        n, total = gauge.add(rule, float(value), outcome.time, now)
         if n < rule.least:
             return
         mean = total / n
@@ -110,7 +113,7 @@ class Thresholds(Processor):
                 examples=gauge.examples,
                 version=version or None,
             )
-        elif gauge.back_for >= n or sign * (limit - mean) > sqrt(max(0.0, squares / n - mean * mean) / n):
+        elif gauge.back_for >= n or sign * (limit - mean) > gauge.standard_error(n, mean):
             summary = f"{figures}, no longer {side} the limit of {limit:g}."
             agent.publish.resolve(gauge.alert_id, "recovered", summary, value=rounded(mean), count=n)
             gauge.alert_id = ""

@@ -6,7 +6,7 @@ from msgspec import field
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.processor import Processor
-from trackrecord.processors.tally import Tally
+from trackrecord.processors.tally import Tally, add_to_each
 from trackrecord.schemas.entries import Call, Outcome
 
 
@@ -21,7 +21,7 @@ class Totals(Processor):
     """Successes that mean only that nothing crashed."""
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        self.tally.add(outcome)
+        add_to_each([self.tally], outcome)
         self.assumed += outcome.assumed
         if self.oldest is None or outcome.time < self.oldest:
             self.oldest = outcome.time

@@ -61,8 +61,9 @@ class Traffic(Processor):
             presence.came_back = True
             return
         presence.gaps += 1
-        presence.mean_gap += (gap - presence.mean_gap) / min(presence.gaps, 50)
-        presence.longest_gap = max(float(gap), presence.longest_gap * 0.997)
+        presence.mean_gap += (gap - presence.mean_gap) / (presence.gaps if presence.gaps < 50 else 50)
+        faded = presence.longest_gap * 0.997
+        presence.longest_gap = faded if faded > gap else float(gap)
 
     def is_live(self, version: Version) -> bool:
         presence = self.versions.get(version)

@@ -58,5 +58,5 @@ class VersionRecords(Processor):
             seen = record.seen.get(measure.name, {})
             if old is not None and old != new and (work := key_in(seen, before.work)) in seen:
                 values = record.corrections.setdefault(measure.name, {}).setdefault(work, Values())
-                values.add(measure, old, -1)
+                values.remove(measure, old)
                 values.add(measure, new)

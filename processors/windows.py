@@ -13,7 +13,7 @@ from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.processor import Processor
-from trackrecord.processors.tally import Tally
+from trackrecord.processors.tally import Tally, add_to_each
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.times import span_seconds
 
@@ -41,7 +41,7 @@ class Windows(Processor):
     latest: list[Latest] = []
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        time = outcome.time
+        time, buckets = outcome.time, []
         for span in agent.rules.windows:
             window = self.by_span.get(span)
             if window is None:
@@ -56,8 +56,12 @@ class Windows(Processor):
                 bucket = window.buckets[number] = Tally()
                 while (oldest := min(window.buckets)) <= expired:
                     del window.buckets[oldest]
-            bucket.add(outcome)
-        insort(self.latest, _latest(agent, outcome))
+            buckets.append(bucket)
+        add_to_each(buckets, outcome)
+        if self.latest and time < self.latest[-1][0]:
+            insort(self.latest, _latest(agent, outcome))
+        else:
+            self.latest.append(_latest(agent, outcome))
         del self.latest[: -agent.rules.last_outcomes]
 
     def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:

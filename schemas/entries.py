@@ -25,6 +25,9 @@ Work = tuple[str, ...]
 UNLABELLED: Work = ("",)
 
 
+_new_hash = blake2b(digest_size=DIGEST_BYTES).copy
+
+
 class UnreadableFormatError(Exception):
     """Stored data that this release cannot read."""
 
@@ -37,7 +40,9 @@ def check_format(found: int, what: str) -> None:
 
 
 def digest(text: str) -> bytes:
-    return blake2b(text.encode(), digest_size=DIGEST_BYTES).digest()
+    hashing = _new_hash()
+    hashing.update(text.encode())
+    return hashing.digest()
 
 
 def is_agent(key: str) -> bool:

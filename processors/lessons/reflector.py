@@ -27,7 +27,12 @@ class Draft(Struct, array_like=True, frozen=True):
 
     @property
     def subject(self) -> str:
-        return repr((self.category, self.tool, self.name, "" if self.one_for_a_tool else self.template))
+        return _subject(self)
+
+
+@lru_cache(maxsize=4_096)
+def _subject(draft: Draft) -> str:
+    return repr((draft.category, draft.tool, draft.name, "" if draft.one_for_a_tool else draft.template))
 
 
 @lru_cache(maxsize=4_096)

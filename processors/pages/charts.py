@@ -9,24 +9,19 @@ from msgspec import Struct
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.pages.blame import Finding
 from trackrecord.processors.pages.cusum import (
-    LOWEST_THRESHOLD,
-    MANY_VERSIONS,
-    MAX_CELLS,
-    Cell,
     Chart,
     eased,
     threshold,
     weigh,
 )
-from trackrecord.processors.pages.isolation import Scope, Scopes, isolate
+from trackrecord.processors.pages.isolation import Scopes, isolate
 from trackrecord.processors.pages.sample import Sample
-from trackrecord.processors.pages.yardstick import Stratum, Yardstick
+from trackrecord.processors.pages.yardstick import Scope, Stratum, Yardstick
 from trackrecord.processors.traffic import Traffic
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import Version
 
 MAX_SCOPES = 200
-MAX_DOMAINS_AN_OUTCOME = 4
 # How much rarer than the budget a chart's false crossings must be, by the formula of `threshold`, for a
 # chart that is confined to (a version, a domain). The formula is cautious and the charts overlap, so these
 # come from simulation. They aim at half the budget; `make bench-alerts` measures the result.
@@ -43,51 +38,37 @@ class Charts(Struct, omit_defaults=True):
     scopes: Scopes = {}
 
     def take(
-        self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick
+        self, agent: Agent, outcome: Outcome, value: float, stratum: Stratum, stick: Yardstick, *, mixed: bool
     ) -> Finding | None:
-        steps, any_bad = stick.steps(value, stratum)
-        domains = ("", *stratum.domains[:MAX_DOMAINS_AN_OUTCOME]) if stick.has_several_domains else ("",)
-        versions = (outcome.version, None) if agent[Traffic].is_mixed() else (None,)
-        key = (outcome.version, stratum.key)
-        example = outcome.run_id or outcome.task_id
+        """`mixed` if several versions run, so that each needs charts of its own."""
+        falls, rises = stick.steps(value, stratum)
+        key, scopes = (outcome.version, stratum.key), stratum.scopes
+        if mixed:
+            scopes = [(outcome.version, domain) for _, domain in scopes] + scopes
         suspects: list[tuple[Scope, int]] = []
-        for version in versions:
-            for domain in domains:
-                charts = self.scopes.get((version, domain))
-                if charts is None:
-                    if not any_bad:
-                        continue
-                    charts = self._open(agent, (version, domain), len(steps))
-                for place, step in steps:
-                    chart = charts[place]
-                    if chart is None:
-                        if step > 0:
-                            cells = {key: Cell(1, 1, value, [example] if example else [])}
-                            charts[place] = Chart(
-                                outcome.time, agent.run_number, LOWEST_THRESHOLD, step, cells
-                            )
-                            if step >= LOWEST_THRESHOLD:
-                                suspects.append(((version, domain), place))
-                        continue
-                    if (score := chart.score + step) <= 0:
-                        charts[place] = None
-                        continue
+        for scope in scopes:
+            charts = self.scopes.get(scope)
+            if charts is None:
+                if not rises:
+                    continue
+                charts = self._open(agent, scope, len(stratum.cuts))
+            for place, step in falls:
+                if (chart := charts[place]) is None:
+                    continue
+                if (score := chart.score + step) > 0.0:
                     chart.score = score
-                    if (cell := chart.cells.get(key)) is None:
-                        if len(chart.cells) < MAX_CELLS:
-                            cell = chart.cells[key] = Cell()
-                        else:
-                            cell = chart.cells.setdefault((MANY_VERSIONS, key[1]), Cell())
+                    cell = chart.cells.get(key) or chart.new_cell(key)
                     cell.n += 1
                     cell.total += value
-                    if step > 0:
-                        cell.bad += 1
-                        if example:
-                            cell.examples = [*cell.examples[-2:], example]
-                        if score >= chart.check_at:
-                            suspects.append(((version, domain), place))
-                if not any_bad and not any(charts):
-                    del self.scopes[version, domain]
+                else:
+                    charts[place] = None
+            for place, step in rises:
+                if (chart := charts[place]) is None:
+                    chart = charts[place] = Chart(outcome.time, agent.run_number)
+                if chart.rise(step, key, value, outcome.run_id or outcome.task_id):
+                    suspects.append((scope, place))
+            if not rises and not any(charts):
+                del self.scopes[scope]
         for scope, place in suspects:
             if (finding := self._confirm(scope, place, stick, agent[Traffic])) is not None:
                 return finding

@@ -39,6 +39,20 @@ class Chart(Struct, array_like=True, gc=False):
     score: float = 0.0
     cells: Cells = {}
 
+    def new_cell(self, key: tuple[Version, Work]) -> Cell:
+        return self.cells.setdefault(key if len(self.cells) < MAX_CELLS else (MANY_VERSIONS, key[1]), Cell())
+
+    def rise(self, step: float, key: tuple[Version, Work], value: float, example: str) -> bool:
+        """Takes a bad value. True if it is time to weigh the evidence."""
+        self.score += step
+        cell = self.cells.get(key) or self.new_cell(key)
+        cell.n += 1
+        cell.bad += 1
+        cell.total += value
+        if example:
+            cell.examples = [*cell.examples[-2:], example]
+        return self.score >= self.check_at
+
 
 def threshold(drift: float, false_page_every: float) -> float:
     """A chart that sinks by `drift` an outcome crosses h about once in e^h / drift healthy outcomes."""

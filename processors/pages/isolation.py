@@ -10,12 +10,9 @@ from math import log
 from trackrecord.processors.pages.blame import Finding, blame
 from trackrecord.processors.pages.cusum import Chart, weigh
 from trackrecord.processors.pages.sample import Sample
-from trackrecord.processors.pages.yardstick import Yardstick
+from trackrecord.processors.pages.yardstick import Scope, Yardstick
 from trackrecord.processors.traffic import Traffic
-from trackrecord.schemas.versions import Version
 
-Scope = tuple[Version | None, str]
-"""A version or all, and a domain or all."""
 Scopes = dict[Scope, list[Chart | None]]
 
 # In units of evidence.

@@ -15,7 +15,7 @@ from trackrecord.processors.pages.cusum import Cell, Cells
 from trackrecord.processors.pages.sample import Sample
 from trackrecord.processors.pages.yardstick import Yardstick
 from trackrecord.processors.profiles import add_value, size
-from trackrecord.schemas.entries import Outcome, Work
+from trackrecord.schemas.entries import Work
 from trackrecord.schemas.versions import NO_VERSION
 
 _BATCH = 25
@@ -25,8 +25,17 @@ _SUSPECT_Z = 2.3
 
 
 class Learning(Struct, omit_defaults=True):
+    """Its methods return True if the baseline grew or stopped filling: either outdates its yardstick."""
+
     held: list[tuple[Work, float]] = []
     unreviewed: int = 0
+
+    def hurry(self, agent: Agent, baseline: Baseline, measure: Measure, yardstick: Yardstick | None) -> bool:
+        """A release is about to be judged, and needs all that is known of the version before it."""
+        if not self.held or self.unreviewed < 0 or yardstick is None:
+            return False
+        self.unreviewed = -_BATCH
+        return self._admit(agent, baseline, measure, 0 if self._suspect(yardstick) else len(self.held))
 
     def take(
         self,
@@ -34,19 +43,9 @@ class Learning(Struct, omit_defaults=True):
         baseline: Baseline,
         measure: Measure,
         yardstick: Yardstick | None,
-        outcome: Outcome,
+        value: tuple[Work, float],
     ) -> bool:
-        """True if the baseline grew or stopped filling: either outdates its yardstick."""
-        value = float(getattr(outcome, measure.name))
-        if not baseline.takes(outcome.version):
-            # A release is about to be judged, and needs all that is known of the version before it.
-            if self.held and self.unreviewed >= 0 and yardstick is not None:
-                self.unreviewed = -_BATCH
-                return self._admit(
-                    agent, baseline, measure, 0 if self._suspect(yardstick) else len(self.held)
-                )
-            return False
-        self.held.append((outcome.work, value))
+        self.held.append(value)
         if yardstick is None or yardstick.size < agent.rules.baseline.usable_from:
             return self._admit(agent, baseline, measure, len(self.held))
         self.unreviewed += 1

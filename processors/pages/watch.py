@@ -5,6 +5,7 @@ A further finding about the same version, begun at about the same time, widens t
 another.
 """
 
+from functools import cached_property
 from typing import ClassVar
 
 from msgspec import Struct, field
@@ -31,27 +32,12 @@ _SAME_INCIDENT_SECONDS = 86_400
 _JUDGED_MEMORY = 100
 
 
-class Watch(Struct, dict=True, omit_defaults=True):
+class Watch(Struct, omit_defaults=True):
     charts: Charts = field(default_factory=Charts)
     pages: list[Page] = []
     learning: Learning = field(default_factory=Learning)
     unjudged: float = 0.0
     """The share of recent values whose kind of work the baseline does not know."""
-
-    def yardstick(self, agent: Agent, baseline: Baseline, measure: Measure) -> Yardstick | None:
-        cache = self.__dict__
-        if "made" not in cache:
-            usable = baseline.is_usable(measure, agent.rules.baseline)
-            by_work = baseline.profile.get(measure.name, {})
-            filling = measure.name in baseline.filling
-            cache["made"] = (
-                Yardstick(by_work, measure, agent.rules.pages, filling=filling) if usable else None
-            )
-        stick: Yardstick | None = cache["made"]
-        return stick
-
-    def drop_yardstick(self) -> None:
-        self.__dict__.pop("made", None)
 
 
 class Watcher(Processor):
@@ -62,6 +48,21 @@ class Watcher(Processor):
     measures: ClassVar[tuple[Measure, ...]]
 
     watches: dict[str, Watch] = {}
+
+    @cached_property
+    def _sticks(self) -> dict[str, Yardstick | None]:
+        """By measure. Each is dropped whenever what it was made from changes."""
+        return {}
+
+    def _yardstick(self, agent: Agent, baseline: Baseline, measure: Measure) -> Yardstick | None:
+        if measure.name not in self._sticks:
+            usable = baseline.is_usable(measure, agent.rules.baseline)
+            by_work = baseline.profile.get(measure.name, {})
+            filling = measure.name in baseline.filling
+            self._sticks[measure.name] = (
+                Yardstick(by_work, measure, agent.rules.pages, filling=filling) if usable else None
+            )
+        return self._sticks[measure.name]
 
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
         self.on_late(agent, outcome)
@@ -74,21 +75,30 @@ class Watcher(Processor):
         baseline = agent[Baselines].current
         if baseline is None or agent.standing.retired:
             return
+        sticks, mixed, fits = self._sticks, agent[Traffic].is_mixed(), baseline.takes(outcome.version)
         for measure in self.measures:
-            if (value := getattr(outcome, measure.name)) is None:
+            if (value := getattr(outcome, name := measure.name)) is None:
                 continue
-            watch = self.watches.get(measure.name)
+            value, watch = float(value), self.watches.get(name)
             if watch is None:
-                watch = self.watches[measure.name] = Watch()
-            stick = watch.yardstick(agent, baseline, measure)
-            paged = stick is not None and self._judge(agent, outcome, float(value), watch, stick)
-            if measure.name in baseline.filling:
-                if paged and baseline.takes(outcome.version):
-                    watch.learning.held.clear()
-                elif watch.learning.take(agent, baseline, measure, stick, outcome):
-                    watch.drop_yardstick()
+                watch = self.watches[name] = Watch()
+            stick = sticks.get(name) or self._yardstick(agent, baseline, measure)
+            paged = stick is not None and self._judge(agent, outcome, value, watch, stick, mixed=mixed)
+            if name not in baseline.filling:
+                continue
+            if not fits:
+                outdated = watch.learning.hurry(agent, baseline, measure, stick)
+            elif paged:
+                watch.learning.held.clear()
+                continue
+            else:
+                outdated = watch.learning.take(agent, baseline, measure, stick, (outcome.work, value))
+            if outdated:
+                sticks.pop(name, None)
 
-    def _judge(self, agent: Agent, outcome: Outcome, value: float, watch: Watch, stick: Yardstick) -> bool:
+    def _judge(
+        self, agent: Agent, outcome: Outcome, value: float, watch: Watch, stick: Yardstick, *, mixed: bool
+    ) -> bool:
         """True if a page speaks for this outcome."""
         stratum = stick.stratum(outcome.work)
         if stratum is None or watch.unjudged:
@@ -101,7 +111,7 @@ class Watcher(Processor):
                 page.take(agent, outcome, value, stratum, stick)
             if covering:
                 return True
-        finding = watch.charts.take(agent, outcome, value, stratum, stick)
+        finding = watch.charts.take(agent, outcome, value, stratum, stick, mixed=mixed)
         if finding is None:
             return False
         watch.charts.forget(finding.version, finding.domains)
@@ -160,18 +170,19 @@ class Watcher(Processor):
         baseline = agent[Baselines].current
         assert baseline is not None
         self.watches = {name: Watch(pages=watch.pages) for name, watch in self.watches.items()}
+        self._sticks.clear()
         for measure, page in self.pages():
-            if not page.still_holds(self.watches[measure.name].yardstick(agent, baseline, measure)):
+            if not page.still_holds(self._yardstick(agent, baseline, measure)):
                 page.end(agent, measure, "accepted", f"its level is accepted by {baseline.describe()}")
 
     def on_rules(self, agent: Agent) -> None:
-        for watch in self.watches.values():
-            watch.drop_yardstick()
+        self._sticks.clear()
         baseline = agent[Baselines].current
         for measure, page in self.pages():
             assert baseline is not None
-            if self.watches[measure.name].yardstick(agent, baseline, measure) is None:
+            if self._yardstick(agent, baseline, measure) is None:
                 page.end(agent, measure, "settings_changed", "its baseline is too small for the new settings")
 
     def on_retire(self, agent: Agent) -> None:
         self.watches.clear()
+        self._sticks.clear()

@@ -18,8 +18,15 @@ from trackrecord.processors.measures import SUCCESS, Measure
 from trackrecord.processors.profiles import OTHER, ByWork, Values, pool_of, together
 from trackrecord.schemas.entries import Work
 from trackrecord.schemas.rules import PageRules
+from trackrecord.schemas.versions import Version
+
+Scope = tuple[Version | None, str]
+"""A version or all, and a domain or all."""
+Steps = list[tuple[int, float]]
+"""Some charts, each with what a value adds to it."""
 
 LEAST_VALUES = 10
+MAX_DOMAINS_AN_OUTCOME = 4
 _MAX_REMEMBERED = 1_000
 
 # Each chart: the share of the baseline that its cut calls bad, and the rise in the odds that it looks for.
@@ -50,14 +57,15 @@ class Cut:
 @dataclass(slots=True)
 class Stratum:
     key: Work
-    domains: tuple[str, ...]
+    scopes: list[Scope]
+    """Those over all versions that its values feed."""
     n: int
     mean: float
     cuts: tuple[Cut, ...]
     edges: list[float]
     """The cuts' own, in order."""
-    steps: dict[int, tuple[list[tuple[int, float]], bool]]
-    """By a value's place among the edges: what it adds to each chart, and whether any rises."""
+    steps: dict[int, tuple[Steps, Steps]]
+    """By a value's place among the edges: the charts that fall, and those that rise."""
 
 
 class Yardstick:
@@ -71,10 +79,10 @@ class Yardstick:
         self._has_types = any(work[0] for work in by_work)
         self._has_domains = any(work[1:] for work in by_work)
         groups = _pooled(by_work)
-        self._strata = {key: self._stratum(key, values) for key, values in groups.items()}
-        self._found: dict[Work, Stratum | None] = {}
         self.domain_count = len({key[1:] for key in groups})
         self.has_several_domains = self.domain_count > 1
+        self._strata = {key: self._stratum(key, values) for key, values in groups.items()}
+        self._found: dict[Work, Stratum | None] = {}
         total = sum(stratum.n for stratum in self._strata.values()) or 1
         self.drifts = [
             sum(stratum.n * stratum.cuts[chart].drift for stratum in self._strata.values()) / total
@@ -109,7 +117,9 @@ class Yardstick:
 
     def _stratum(self, key: Work, values: Values) -> Stratum:
         cuts = tuple(self._cut(values, share, odds) for share, odds in self._charts)
-        return Stratum(key, key[1:], values.n, values.mean, cuts, sorted([cut.beyond for cut in cuts]), {})
+        domains = key[1 : 1 + MAX_DOMAINS_AN_OUTCOME] if self.has_several_domains else ()
+        scopes: list[Scope] = [(None, domain) for domain in ("", *domains)]
+        return Stratum(key, scopes, values.n, values.mean, cuts, sorted([cut.beyond for cut in cuts]), {})
 
     def _cut(self, values: Values, share: float, odds: float) -> Cut:
         measure = self.measure
@@ -123,11 +133,13 @@ class Yardstick:
         fall = -log(1 - rate + odds * rate)
         return Cut(beyond, bad + 0.5, values.n - bad + 0.5, rate, odds, log(odds) + fall, fall)
 
-    def steps(self, value: float, stratum: Stratum) -> tuple[list[tuple[int, float]], bool]:
+    def steps(self, value: float, stratum: Stratum) -> tuple[Steps, Steps]:
         place = (bisect_left if self.measure.higher_is_worse else bisect_right)(stratum.edges, value)
         if (known := stratum.steps.get(place)) is None:
             steps = [cut.rise if self.is_bad(value, cut) else cut.fall for cut in stratum.cuts]
-            known = stratum.steps[place] = list(enumerate(steps)), max(steps) > 0
+            known = stratum.steps[place] = [], []
+            for chart, step in enumerate(steps):
+                known[step > 0].append((chart, step))
         return known
 
     def count_bad(self, values: list[float], cut: Cut) -> int:

@@ -12,8 +12,8 @@ import msgspec
 from msgspec import Struct, field
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.patterns.library import first_day
-from trackrecord.processors.patterns.slices import DAY, day_of
+from trackrecord.processors.patterns.library import expiry, first_day
+from trackrecord.processors.patterns.slices import day_of
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.publishing import rounded
 from trackrecord.schemas.entries import Outcome
@@ -46,7 +46,7 @@ class Series(Struct, array_like=True):
 
 
 def _values(outcome: Outcome) -> list[tuple[Pair, float | None, float | None]]:
-    success = outcome.success
+    success = None if outcome.success is None else float(outcome.success)
     values: list[tuple[Pair, float | None, float | None]] = [
         (("duration_s", "success"), outcome.duration_s, success),
         (("tokens", "success"), outcome.tokens, success),
@@ -66,7 +66,7 @@ class Pairs(Struct, omit_defaults=True):
 
     def add(self, outcome: Outcome, run: int, sign: int, *, new: bool = False) -> bool:
         """False if some measure had no room. Only a `new` outcome, and no amended one, starts a series."""
-        day, had_room = day_of(outcome.time), True
+        day, weight, had_room = day_of(outcome.time), float(sign), True
         for pair, value, y in _values(outcome):
             if value is None:
                 continue
@@ -84,11 +84,11 @@ class Pairs(Struct, omit_defaults=True):
                 continue
             x = value - series.origin
             moments.n += sign
-            moments.x += (signed := sign * x)
+            moments.x += (signed := weight * x)
             moments.xx += signed * x
             if y:
-                moments.y += sign * y
-                moments.yy += sign * y * y
+                moments.y += weight * y
+                moments.yy += weight * y * y
                 moments.xy += signed * y
         return had_room
 
@@ -145,7 +145,7 @@ class Correlations(Processor):
     unreviewed: int = 0
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        if first_day(agent.now, agent.rules.patterns) > self.first_day:
+        if agent.now >= expiry(self.first_day, agent.rules.patterns):
             self.on_time(agent)
         if day_of(outcome.time) >= self.first_day:
             if not self.pairs.add(outcome, agent.run_number, 1, new=True):
@@ -162,7 +162,7 @@ class Correlations(Processor):
         self.unreviewed += 1
         if self.unreviewed >= _REVIEW_EVERY:
             self._review(agent)
-        agent.wake((self.first_day + agent.rules.patterns.days) * DAY)
+        agent.wake(expiry(self.first_day, agent.rules.patterns))
 
     def on_time(self, agent: Agent) -> None:
         if (first := first_day(agent.now, agent.rules.patterns)) > self.first_day:
@@ -173,7 +173,7 @@ class Correlations(Processor):
                     del self.pairs.series[pair]
             self._review(agent)
         if self.pairs.series:
-            agent.wake((self.first_day + agent.rules.patterns.days) * DAY)
+            agent.wake(expiry(self.first_day, agent.rules.patterns))
 
     def on_rules(self, agent: Agent) -> None:
         # A longer window cannot bring back what has expired, but takes late outcomes again.

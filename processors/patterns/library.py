@@ -41,6 +41,11 @@ def first_day(now: float, rules: PatternRules) -> int:
     return int(now // DAY) - rules.days + 1
 
 
+def expiry(first: int, rules: PatternRules) -> float:
+    """When the day `first` leaves the window."""
+    return (first + rules.days) * DAY
+
+
 def has_regression(agent: Agent) -> bool:
     return any(alert.kind == "regression" for alert in agent.publish.firing())
 
@@ -56,12 +61,16 @@ class Library(Processor):
     refreshed_at: float | None = None
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        if (first := first_day(agent.now, agent.rules.patterns)) > self.slices.first_day:
-            self.slices = self.slices.since(first)
+        self._expire(agent)
         self._changed(agent, self.slices.add(outcome, agent.run_number, agent.overflowed))
 
     def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
         self._changed(agent, self.slices.amend(before, after, agent.run_number))
+
+    def _expire(self, agent: Agent) -> None:
+        rules = agent.rules.patterns
+        if agent.now >= expiry(self.slices.first_day, rules):
+            self.slices = self.slices.since(first_day(agent.now, rules))
 
     def _changed(self, agent: Agent, keys: list[Key]) -> None:
         if not keys:
@@ -105,12 +114,11 @@ class Library(Processor):
         if self.unpublished:
             agent.wake(self.changed_at + _REFRESH_SECONDS)
         if self.slices.by_key:
-            agent.wake((self.slices.first_day + agent.rules.patterns.days) * DAY)
+            agent.wake(expiry(self.slices.first_day, agent.rules.patterns))
 
     def on_time(self, agent: Agent) -> None:
         before = self.slices.total.outcomes
-        if (first := first_day(agent.now, agent.rules.patterns)) > self.slices.first_day:
-            self.slices = self.slices.since(first)
+        self._expire(agent)
         idle = self.unpublished and agent.now >= self.changed_at + _REFRESH_SECONDS
         if idle or self.slices.total.outcomes < before:
             self._refresh(agent)

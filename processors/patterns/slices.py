@@ -5,12 +5,13 @@ full sort, a new slice takes the place of one too thin to be a pattern, or else 
 """
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Literal
 
 import msgspec
 from msgspec import Struct
 
-from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.entries import Outcome, Work
 from trackrecord.schemas.patterns import Conditions
 
 DAY = 86_400.0
@@ -35,24 +36,26 @@ def band_of(complexity: float) -> int:
     return min(80, int(complexity // 20) * 20)
 
 
-def keys_of(outcome: Outcome) -> list[Key]:
-    task_type, *domains = outcome.work
-    keys = [ALL, _HOURS[int(outcome.time % DAY // 21_600)]]
-    for domain in domains:
-        keys.append(("domain", domain, ""))
+def keys_of(outcome: Outcome) -> tuple[Key, ...]:
+    band = None if outcome.complexity is None else band_of(outcome.complexity)
+    return _keys(outcome.work, int(outcome.time) // 21_600 % 4, outcome.previous_agent, outcome.tags, band)
+
+
+@lru_cache(maxsize=1_024)
+def _keys(
+    work: Work, quarter: int, previous_agent: str, tags: tuple[str, ...], band: int | None
+) -> tuple[Key, ...]:
+    task_type, *domains = work
+    keys = [ALL, _HOURS[quarter], *(("domain", domain, "") for domain in domains)]
     if task_type:
         keys.append(("task_type", task_type, ""))
-    if outcome.previous_agent:
-        keys.append(("previous_agent", outcome.previous_agent, ""))
-    if outcome.tags:
-        keys += [("tag", tag, "") for tag in outcome.tags]
-        keys += [
-            ("tag", t, d) for d in domains[:MAX_CROSSED_DOMAINS] for t in outcome.tags[:MAX_CROSSED_TAGS]
-        ]
-    if outcome.complexity is not None:
-        band = str(band_of(outcome.complexity))
-        keys += [("complexity", band, domain) for domain in ("", *domains[:MAX_CROSSED_DOMAINS])]
-    return keys
+    if previous_agent:
+        keys.append(("previous_agent", previous_agent, ""))
+    keys += [("tag", tag, "") for tag in tags]
+    keys += [("tag", t, d) for d in domains[:MAX_CROSSED_DOMAINS] for t in tags[:MAX_CROSSED_TAGS]]
+    if band is not None:
+        keys += [("complexity", str(band), domain) for domain in ("", *domains[:MAX_CROSSED_DOMAINS])]
+    return tuple(keys)
 
 
 def conditions_of(key: Key) -> Conditions:
@@ -80,20 +83,25 @@ class Counts(Struct, array_like=True, gc=False):
     def summed(cls, parts: Iterable["Counts"]) -> "Counts":
         return cls(*map(sum, zip(*map(msgspec.structs.astuple, parts), strict=True)))
 
-    def add(self, outcome: Outcome) -> None:
-        self.outcomes += 1
-        if outcome.success is not None:
-            self.n += 1
-            self.successes += outcome.success
-        if outcome.cost_usd is not None:
-            self.costed += 1
-            self.cost_usd += outcome.cost_usd
-        if outcome.duration_s is not None:
-            self.timed += 1
-            self.duration_s += outcome.duration_s
-            if outcome.estimated_duration_s is not None:
-                self.taken_s += outcome.duration_s
-                self.estimated_s += outcome.estimated_duration_s
+
+def _add_to_each(rows: list[Counts], outcome: Outcome) -> None:
+    success, cost = outcome.success, outcome.cost_usd
+    duration, estimate = outcome.duration_s, outcome.estimated_duration_s
+    for counts in rows:
+        counts.outcomes += 1
+        if success is not None:
+            counts.n += 1
+            if success:
+                counts.successes += 1
+        if cost is not None:
+            counts.costed += 1
+            counts.cost_usd += cost
+        if duration is not None:
+            counts.timed += 1
+            counts.duration_s += duration
+            if estimate is not None:
+                counts.taken_s += duration
+                counts.estimated_s += estimate
 
 
 class Slice(Struct, array_like=True):
@@ -139,20 +147,24 @@ class Slices(Struct, omit_defaults=True):
         if self.instant != outcome.time:
             self.instant = outcome.time if self.instant is None else -1.0
         taken, example = [], _example(outcome, day)
+        rows: list[Counts] = []
         for key in keys_of(outcome):
             slice_ = self.by_key.get(key)
             if slice_ is None:
+                # Which slice is too thin to keep depends on this outcome too.
+                _add_to_each(rows, outcome)
+                rows = []
                 if not self._make_room(key, overflowed):
                     continue
                 slice_ = self.by_key[key] = Slice(run, Counts())
             counts = slice_.days.get(day)
             if counts is None:
                 counts = slice_.days[day] = Counts()
-            counts.add(outcome)
-            slice_.total.add(outcome)
+            rows += counts, slice_.total
             if example is not None:
                 _keep(slice_.won if outcome.success else slice_.lost, example)
             taken.append(key)
+        _add_to_each(rows, outcome)
         return taken
 
     def _make_room(self, key: Key, overflowed: Callable[[str], None]) -> bool:
