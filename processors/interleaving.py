@@ -4,10 +4,10 @@ No agent's fold depends on another's, and one agent's state stays in the CPU's c
 are folded: on a backlog that saves up to a quarter of the time.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TypeVar
 
-from trackrecord.processors.agent import Effects
+from trackrecord.processors.agent import Agent, Effects
 from trackrecord.schemas.entries import Entry
 
 T = TypeVar("T")
@@ -31,13 +31,14 @@ class Interleaving:
         self.output_causes += [place] * (len(self._effects.outputs) - len(self.output_causes))
         self.handed_causes += [place] * (len(self._effects.handed) - len(self.handed_causes))
 
-    def flush(self, take: Callable[[Entry], None]) -> None:
+    def flush(self, agents: Mapping[str, Agent], take: Callable[[Agent, Entry], None]) -> None:
         outputs, handed = self._effects.outputs, self._effects.handed
         first_output, first_handed = len(outputs), len(handed)
         seen = first_output + first_handed
-        for entries in self.waiting.values():
+        for key, entries in self.waiting.items():
+            agent = agents[key]
             for place, entry in entries:
-                take(entry)
+                take(agent, entry)
                 if len(outputs) + len(handed) > seen:
                     seen = len(outputs) + len(handed)
                     self.caused_by(place)

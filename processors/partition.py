@@ -115,10 +115,10 @@ class Partition:
                 waiting.setdefault(body.agent, []).append((place, entry))
                 continue
             if waiting:
-                order.flush(self._known_event)
+                order.flush(agents, self._event)
             self._take(entry)
             order.caused_by(place)
-        order.flush(self._known_event)
+        order.flush(agents, self._event)
         return self._collect(order)
 
     def end_traces(self) -> Folded:
@@ -148,7 +148,7 @@ class Partition:
         body = entry.body
         if isinstance(body, _AgentEvent):
             if (agent := self.agents.get(body.agent) or self._admit(body, entry)) is not None:
-                self._event(agent, body, entry)
+                self._event(agent, entry)
         elif isinstance(body, Span):
             self._span(body, entry)
         elif isinstance(body, Tick):
@@ -212,18 +212,15 @@ class Partition:
             lane.tell("on_span", span)
         self._done(lane, entry)
 
-    def _known_event(self, entry: Entry) -> None:
-        event: Any = entry.body
-        self._event(self.agents[event.agent], event, entry)
-
-    def _event(self, agent: Agent, event: _AgentEvent, entry: Entry) -> None:
-        counts = self.shared.counts
-        if agent.standing.repeats.is_repeat(event, agent.rules.horizons.ids, agent.standing.overflow):
+    def _event(self, agent: Agent, entry: Entry) -> None:
+        event: _AgentEvent = entry.body  # type: ignore[assignment]
+        counts, standing, rules = self.shared.counts, agent.standing, agent.rules
+        if standing.repeats.is_repeat(event, rules.horizons.ids, standing.overflow):
             counts.duplicates += 1
             if isinstance(event, Order):
                 self._receipts.append(Receipt(event.id, False, "a command with this id came before"))
         else:
-            if event.time > entry.received + agent.rules.future_after:
+            if event.time > entry.received + rules.future_after:
                 agent.overflowed("future_times")
                 event = msgspec.structs.replace(event, time=agent.clock(entry.received))
             if isinstance(event, Order):

@@ -4,8 +4,8 @@ After 10, 12, 11, 13, 9, a 15 is an anomaly (z = 2.53), and a 17 is also above t
 Every signal is counted; at most one of each kind and metric is published in a quiet period.
 """
 
+from functools import cached_property
 from math import dist, fsum, inf, sqrt
-from operator import attrgetter
 from typing import ClassVar, Literal
 
 from msgspec import Struct
@@ -15,12 +15,12 @@ from trackrecord.processors.exact import CLOSE, as_written
 from trackrecord.processors.measures import COST, DURATION, QUALITY, TOKENS, Measure
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.publishing import rounded
+from trackrecord.processors.screen import Screen
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import format_version
 
 Kind = Literal["anomaly", "moving_average"]
 _MEASURES = (DURATION, TOKENS, COST, QUALITY)
-_values = attrgetter(*(measure.name for measure in _MEASURES))
 
 
 class Seen(Struct, array_like=True, gc=False):
@@ -54,30 +54,48 @@ class Signals(Processor):
     seen: dict[tuple[str, str], Seen] = {}
     """By kind and metric."""
 
+    @cached_property
+    def _screens(self) -> dict[str, Screen]:
+        return {}
+
+    def on_rules(self, agent: Agent) -> None:
+        self._screens.clear()
+
     def on_recent(self, agent: Agent, outcome: Outcome) -> None:
-        rules = agent.rules.signals
-        size, z, span, ratio = rules.anomaly_size, rules.anomaly_z, rules.average_size, rules.average_ratio
-        least, kept = min(rules.anomaly_least, size), max(size, span)
-        for measure, value in zip(_MEASURES, _values(outcome), strict=True):
-            if value is None:
+        rules, screens = agent.rules.signals, self._screens
+        size, span, ratio = rules.anomaly_size, rules.average_size, rules.average_ratio
+        kept = size if size > span else span
+        for measure in _MEASURES:
+            if (value := getattr(outcome, name := measure.name)) is None:
                 continue
-            if (values := self.values.get(measure.name)) is None:
-                values = self.values[measure.name] = []
-            earlier = values if len(values) <= size else values[-size:]
-            if (n := len(earlier)) >= least:
-                mean = fsum(earlier) / n
-                deviation = dist(earlier, (mean,) * n) / sqrt(n - 1)
-                margin, doubt = abs(value - mean) - z * deviation, CLOSE * (value + mean)
-                if margin > doubt or (margin >= -doubt and _is_anomaly(value, earlier, z)):
-                    self._signal(agent, outcome, "anomaly", measure, n, mean, deviation)
+            if (values := self.values.get(name)) is None:
+                values = self.values[name] = []
+            if (screen := screens.get(name)) is None or not screen.slide(value, values[-size]):
+                self._judge_anomaly(agent, outcome, measure, value, values[-size:])
             if measure is not QUALITY and value and len(values) >= span:
                 earlier = values[-span:]
                 mean = fsum(earlier) / span
                 margin, doubt = value - ratio * mean, CLOSE * value
-                if margin > doubt or (margin >= -doubt and _is_above(value, earlier, ratio)):
+                if margin >= -doubt and (margin > doubt or _is_above(value, earlier, ratio)):
                     self._signal(agent, outcome, "moving_average", measure, span, mean, inf)
             values.append(value)
-            del values[:-kept]
+            while len(values) > kept:
+                del values[0]
+
+    def _judge_anomaly(
+        self, agent: Agent, outcome: Outcome, measure: Measure, value: float, earlier: list[float]
+    ) -> None:
+        rules, n = agent.rules.signals, len(earlier)
+        if n < rules.anomaly_least and n < rules.anomaly_size:
+            return
+        mean, z = fsum(earlier) / n, rules.anomaly_z
+        deviation = dist(earlier, (mean,) * n) / sqrt(n - 1)
+        if n == rules.anomaly_size:
+            screen = self._screens[measure.name] = Screen(n, mean, deviation, z)
+            screen.slide(value, earlier[0])
+        margin, doubt = abs(value - mean) - z * deviation, CLOSE * (value + mean)
+        if margin >= -doubt and (margin > doubt or _is_anomaly(value, earlier, z)):
+            self._signal(agent, outcome, "anomaly", measure, n, mean, deviation)
 
     def _signal(
         self, agent: Agent, outcome: Outcome, kind: Kind, measure: Measure, n: int, mean: float, spread: float

@@ -155,9 +155,9 @@ class Evidence(Struct, omit_defaults=True):
 
     def as_of(self, now: float, rules: ImprovementRules) -> "Evidence":
         """Without what has aged out. It leaves this one as it is, so that a view can call it."""
-        since = cutoff(now, rules)
-        if since <= self.since:
+        if now < self.since + rules.days * DAY:
             return self
+        since = cutoff(now, rules)
         return Evidence(
             since,
             [run for run in self.runs if run.time >= since],

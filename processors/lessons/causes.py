@@ -5,6 +5,7 @@ In the texts, `{tool}` is the tool, and `{name}` what the error names, in quotes
 
 import re
 from dataclasses import dataclass
+from string import ascii_lowercase, ascii_uppercase
 
 from trackrecord.schemas.lessons import FailureClass
 
@@ -20,6 +21,7 @@ def _status(codes: str) -> str:
 class Cause:
     category: str
     signs: tuple[str, ...]
+    """In lower case."""
     why: str
     prevention: tuple[str, ...]
     early_sign: str
@@ -325,14 +327,17 @@ CAUSES = (
 _NAMES = re.compile(
     r"(?<![\w./:-])(?:[\w.:-]*/[\w./:-]+|[\w-]+\.[a-z]{1,4}\b|test_\w+)|(?<=\w )['\"`][\w.-]+['\"`]"
 )
-_PATTERNS = [(cause, re.compile(sign, re.I | re.M)) for cause in CAUSES for sign in cause.signs]
+_PATTERNS = [(cause, re.compile(sign, re.M)) for cause in CAUSES for sign in cause.signs]
+_LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
 
 
 def cause_of(error: str) -> tuple[Cause, str]:
     """With what the error names, where the rule knows which part that is."""
     # A file called rate_limit.py, or an argument called 'timeout', says nothing about the cause.
-    bare = _NAMES.sub("…", error)
+    bare = _NAMES.sub("…", error).translate(_LOWER)
+    # A search that ignores case takes several times as long, and `lower` can change a text's length.
+    lowered = error.translate(_LOWER)
     for cause, pattern in _PATTERNS:
-        if match := pattern.search(error if pattern.groupindex else bare):
-            return cause, (match.groupdict().get("name") or "").rstrip(".")
+        if match := pattern.search(lowered if pattern.groupindex else bare):
+            return cause, error[slice(*match.span("name"))].rstrip(".") if pattern.groupindex else ""
     return UNKNOWN, ""

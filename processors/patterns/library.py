@@ -38,7 +38,7 @@ class Shown(Struct, array_like=True, gc=False):
 
 
 def first_day(now: float, rules: PatternRules) -> int:
-    return int(now // DAY) - rules.days + 1
+    return day_of(now) - rules.days + 1
 
 
 def expiry(first: int, rules: PatternRules) -> float:

@@ -6,6 +6,7 @@ full sort, a new slice takes the place of one too thin to be a pattern, or else 
 
 from collections.abc import Callable, Iterable
 from functools import lru_cache
+from math import floor
 from typing import Literal
 
 import msgspec
@@ -28,7 +29,7 @@ _HOURS = [("hours", hours, "") for hours in ("00-06", "06-12", "12-18", "18-24")
 
 
 def day_of(time: float) -> int:
-    return int(time // DAY)
+    return floor(time / DAY)
 
 
 def band_of(complexity: float) -> int:
