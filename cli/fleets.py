@@ -81,14 +81,13 @@ def replayed(
 
     with Progress() as progress, contextlib.ExitStack() as stack:
         files = open_files(args, settings, complaints, progress)
-        jobs = None
+        jobs, every_output = None, bool(getattr(args, "events", None))
         if (count := _job_count(args, files, settings)) > 1:
-            every_output = bool(getattr(args, "events", None))
             jobs = stack.enter_context(replay_jobs.started(count, settings, every_output=every_output))
         entries: Iterable[Entry] = file_entries(files)
         if args.baselines:
             entries = _after_baselines(args.baselines, entries)
-        run = Replay(settings, take)
+        run = Replay(settings, take, pages_only=not every_output)
         if files.in_order:
             for entry in entries:
                 run.take(entry)

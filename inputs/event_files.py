@@ -16,6 +16,7 @@ import msgspec
 
 from trackrecord.inputs.checking import NO_TIME
 from trackrecord.inputs.lines import STANDARD_INPUT, InFolder, NotEventsError, expand
+from trackrecord.inputs.log_order import Placed, as_log
 from trackrecord.inputs.ordering import Row, Spool, in_time_order, ties_reversed
 from trackrecord.inputs.saved.dates import SERIALS
 from trackrecord.inputs.saved.formats import Checked as Checked
@@ -23,7 +24,6 @@ from trackrecord.inputs.saved.formats import Context, SavedFile
 from trackrecord.inputs.saved.labels import Labels
 from trackrecord.inputs.saved.names import Names
 from trackrecord.inputs.saved.survey import FileFacts, Options, Survey
-from trackrecord.inputs.sorted_files import start_if_in_order
 from trackrecord.schemas.entries import DIGEST_BYTES, InputEvent, Outcome, Refusal, Verdict
 
 NEWEST_FIRST = "newest first"
@@ -93,21 +93,16 @@ class EventFiles:
             return self._as_they_come(payload)
         return ties_reversed(in_time_order(self._timed(payload)), self._newest_first)
 
-    def bodies(self) -> Iterator[tuple[InputEvent | Refusal, int, int]]:
-        """In the order of `rows`, each with its time set, its file and its line. A log needs no sorting."""
+    def bodies(self) -> Iterator[Placed]:
+        """In the order of `rows`, each with its time set. A log's come before it has been read to its end."""
         is_plain = not (self.in_order or self.options.renamed)
-        time = start_if_in_order(self._files, self.max_record_bytes) if is_plain else None
-        if time is None or int(time) in SERIALS:
-            yield from self._sorted_bodies()
-            return
-        for file in range(len(self._files)):
-            for checked in self._checked(file):
-                if (body := checked.body).time == NO_TIME:
-                    body.time = time
-                time = body.time
-                yield body, file, checked.line
+        log = as_log(self._files, self.max_record_bytes) if is_plain else None
+        if log is None or int(log.start) in SERIALS:
+            return self._sorted_bodies()
+        files = range(len(self._files))
+        return log.in_order((each.body, file, each.line) for file in files for each in self._checked(file))
 
-    def _sorted_bodies(self) -> Iterator[tuple[InputEvent | Refusal, int, int]]:
+    def _sorted_bodies(self) -> Iterator[Placed]:
         for count, (time, file, line, _, payload) in enumerate(self.rows(lambda each: _encode(each.body)), 1):
             body = _decode(payload)
             body.time = time

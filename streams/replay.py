@@ -49,11 +49,17 @@ class Replay:
         settings: Settings,
         on_output: Callable[[Output], None] = lambda output: None,
         processors: Sequence[type[Processor]] = (),
+        *,
+        pages_only: bool = False,
     ) -> None:
+        """With `pages_only`, `on_output` may miss signals and pattern updates."""
         self._settings = settings
         self._on_output = on_output
         rules = settings.as_json()
-        self._partitions = {n: Partition(Shared(rules=rules), processors) for n in range(settings.partitions)}
+        self._partitions = {
+            n: Partition(Shared(rules=rules), processors, pages_only=pages_only)
+            for n in range(settings.partitions)
+        }
         self._others = self._partitions[settings.partitions] = Partition(Shared(rules=rules))
         """For what is no agent's: the fleet's own state, traces and refusals."""
         self._routes: dict[str, tuple[str, int]] = {}

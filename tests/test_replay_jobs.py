@@ -2,6 +2,7 @@
 
 import json
 import os
+import random
 import select
 import signal
 import subprocess
@@ -11,7 +12,8 @@ import pytest
 
 from tests.deployment import trackrecord, write_events
 from tests.rich_stream import RULES, as_sent, rich_ledger
-from trackrecord.inputs.sorted_files import start_if_in_order
+from trackrecord.inputs import log_order
+from trackrecord.inputs.event_files import EventFiles
 from trackrecord.processors.views.report import report
 from trackrecord.schemas.entries import Entry, InputEvent, Refusal, unpack
 from trackrecord.schemas.outputs import Alert, DeadLetter
@@ -96,22 +98,52 @@ def test_ctrl_c_does_not_reach_a_job_even_while_it_starts(processes):
         assert os.getpgid(processes[0].pid) != os.getpgrp()
 
 
-def test_only_files_that_are_surely_in_order_skip_the_sorting(tmp_path):
+def test_only_files_that_are_surely_near_their_order_are_read_as_a_log(tmp_path, monkeypatch):
+    monkeypatch.setattr(log_order, "BLOCK_BYTES", 100)
+    monkeypatch.setattr(log_order, "MAX_HELD_BLOCKS", 2)
+
     def file(name, *times):
         return str(
             write_events(tmp_path / name, [{"agent": "a", "success": t != 3, "time": t} for t in times])
         )
 
     early, late = file("early", 1, 2, 2), file("late", "1970-01-01T00:00:02Z", 3)
-    assert start_if_in_order([early, late], 1_000) == 1
+    assert log_order.as_log([early, late], 1_000).start == 1
     for doubtful in (
-        [late, early],
+        [late, late, early],
         [file("back", 2, 1)],
         [file("none", 1, None)],
         [file("odd", "3 March")],
         ["-"],
     ):
-        assert start_if_in_order(doubtful, 1_000) is None
+        assert log_order.as_log(doubtful, 1_000) is None
     for files in ([early, late], [late, early]):
         result = json.loads(trackrecord("replay", *files, "--json", "--jobs", "2").stdout)
         assert result["agents"]["a"]["streak"]["series"] == -1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_log_that_is_nearly_in_order_comes_sorted_before_its_end_is_read(tmp_path, monkeypatch, seed):
+    monkeypatch.setattr(log_order, "BLOCK_BYTES", 300)
+    rng = random.Random(seed)
+    events = [
+        {
+            "agent": "a",
+            "success": rng.choice([True, True, "refused"]),
+            "time": 1e9 + n // 3 + rng.randrange(8),
+        }
+        for n in range(400)
+    ]
+    events[0]["success"] = True
+    paths = [str(write_events(tmp_path / f"{n}.jsonl", events[200 * n :][:200])) for n in (0, 1)]
+    expected, time = [], None
+    for n, event in enumerate(events):
+        time = event["time"] if event["success"] is True else time
+        expected.append((time, n // 200, n % 200 + 1))
+
+    files = EventFiles(paths, 1_000, now=2e9)
+    found, read = zip(
+        *(((body.time, file, line), files.read) for body, file, line in files.bodies()), strict=True
+    )
+    assert list(found) == sorted(expected)
+    assert max(count - given for given, count in enumerate(read)) < 50

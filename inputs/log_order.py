@@ -1,0 +1,108 @@
+"""Sorts a log while it is being read: plain JSON Lines that are in time order, or nearly so.
+
+A quick first pass reads only the times. It tells, after each block of lines, how early the rest can be, so
+whatever is no later than that can go on at once.
+"""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+
+from trackrecord.inputs.checking import NO_TIME
+from trackrecord.inputs.lines import STANDARD_INPUT
+from trackrecord.schemas.entries import InputEvent, Refusal
+from trackrecord.schemas.times import parse_time
+
+BLOCK_BYTES = 250_000
+MAX_HELD_BLOCKS = 32
+
+Placed = tuple[InputEvent | Refusal, int, int]
+"""With its file and its line."""
+
+
+class _Timed(msgspec.Struct, gc=False):
+    agent: str
+    time: float | str
+
+
+_decode = msgspec.json.Decoder(_Timed).decode
+
+
+class _Block(NamedTuple):
+    end: tuple[int, int]
+    earliest: float
+    latest: float
+
+
+def _time(placed: Placed) -> float:
+    return placed[0].time
+
+
+class Log(NamedTuple):
+    start: float
+    """The time on its first line."""
+    floors: list[tuple[tuple[int, int], float]]
+    """The last place of each block, and the earliest time after it."""
+
+    def in_order(self, records: Iterable[Placed]) -> Iterator[Placed]:
+        """One with no time takes that of the one before it. Equal times keep their order."""
+        time, held, floors = self.start, list[Placed](), iter(self.floors)
+        end, floor = next(floors)
+        for placed in records:
+            while placed[1:] > end:
+                held.sort(key=_time)
+                ready = bisect_right(held, min(floor, time), key=_time)
+                yield from held[:ready]
+                del held[:ready]
+                # A file that is still being written has lines beyond the last block.
+                end, floor = next(floors, ((placed[1], placed[2] + 1_000), math.inf))
+            if (body := placed[0]).time == NO_TIME:
+                body.time = time
+            time = body.time
+            held.append(placed)
+        yield from sorted(held, key=_time)
+
+
+def _times(path: str, max_line_bytes: int) -> Iterator[list[float]]:
+    times, size = [], 0
+    with Path(path).open("rb") as file:
+        while line := file.readline(max_line_bytes):
+            times.append(parse_time(_decode(line).time))
+            if (size := size + len(line)) >= BLOCK_BYTES:
+                yield times
+                times, size = [], 0
+    if times:
+        yield times
+
+
+def as_log(paths: Sequence[str], max_line_bytes: int) -> Log | None:
+    """None if they are anything else, or so far out of order that sorting would hold too much."""
+    start, blocks, surely_past = None, list[_Block](), -math.inf
+    for file, path in enumerate(paths):
+        if path == STANDARD_INPUT or not Path(path).is_file():
+            return None
+        lines = falls = rises = 0
+        try:
+            for times in _times(path, max_line_bytes):
+                start, lines = times[0] if start is None else start, lines + len(times)
+                falls += sum(map(float.__gt__, times, times[1:]))
+                rises += sum(map(float.__lt__, times, times[1:]))
+                blocks.append(_Block((file, lines), min(times), max(times)))
+                if len(blocks) > MAX_HELD_BLOCKS:
+                    surely_past = max(surely_past, blocks[-1 - MAX_HELD_BLOCKS].latest)
+                if blocks[-1].earliest < surely_past:
+                    return None
+        except (OSError, ValueError, RecursionError):
+            return None
+        # It may be newest first, and then its equal times are turned round too.
+        if falls > 1.5 * rises:
+            return None
+    if start is None:
+        return None
+    floors = list(accumulate((block.earliest for block in blocks[:0:-1]), min, initial=math.inf))
+    return Log(start, [(block.end, floor) for block, floor in zip(blocks, reversed(floors), strict=True)])
