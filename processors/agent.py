@@ -90,7 +90,6 @@ class Agent:
         ]
         self._by_kind: dict[type, Any] = {type(processor): processor for processor in self._processors}
         self._listeners = _listeners(tuple(kinds))
-        self.publish = Publisher(self)
         self.now = 0.0
         """The agent's clock while an entry is folded."""
         self.run_number = 0
@@ -101,6 +100,11 @@ class Agent:
     def __getitem__(self, kind: type[P]) -> P:
         processor: P = self._by_kind[kind]
         return processor
+
+    @property
+    def publish(self) -> Publisher:
+        """Made anew: in a cycle, an agent would outlive its partition, since garbage is rarely collected."""
+        return Publisher(self)
 
     def snapshot(self) -> bytes:
         encode = msgspec.msgpack.encode

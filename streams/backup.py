@@ -21,6 +21,7 @@ from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
 from trackrecord.streams.admin import connect
+from trackrecord.streams.batches import send_all
 from trackrecord.streams.checkpoints import Place
 from trackrecord.streams.connection import delivered, producer, sending
 from trackrecord.streams.errors import BrokerError
@@ -161,14 +162,7 @@ async def import_state(settings: Settings, path: Path) -> int:
                 # Before the checkpoint, whose presence would refuse a second try.
                 async with sending("the pattern library"):
                     updates = [u for agent in partition.agents.values() for u in agent.publish.library()]
-                    await delivered(
-                        [
-                            await client.send(
-                                topics.patterns, u.model_dump_json().encode(), u.pattern_id.encode()
-                            )
-                            for u in updates
-                        ]
-                    )
+                    await delivered(await send_all(client, map(topics.record_of, updates)))
                 await checkpointing.write(
                     await checkpointing.take(position), stored, client, topics.checkpoints
                 )

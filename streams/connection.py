@@ -3,7 +3,8 @@
 import asyncio
 import contextlib
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from functools import partial
 from typing import Any
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
@@ -65,13 +66,24 @@ async def _running(client: Any) -> AsyncIterator[Any]:
         stopping.cancel()
 
 
+async def _patiently(attempt: Callable[[], Awaitable[Any]]) -> Any:
+    while True:
+        # These are raised before anything is queued, so this repeats nothing.
+        with contextlib.suppress(KafkaTimeoutError, UnknownTopicOrPartitionError):
+            return await attempt()
+
+
 class _Producer(AIOKafkaProducer):  # type: ignore[misc]
+    """Waits for metadata and room as long as `sending` allows: a frozen broker outlasts aiokafka."""
+
     async def send(self, *arguments: Any, **keywords: Any) -> Any:
-        """Waits for metadata and room as long as `sending` allows: a frozen broker outlasts aiokafka."""
-        while True:
-            # These are raised before the record joins a batch, so this repeats nothing.
-            with contextlib.suppress(KafkaTimeoutError, UnknownTopicOrPartitionError):
-                return await super().send(*arguments, **keywords)
+        return await _patiently(partial(super().send, *arguments, **keywords))
+
+    async def send_batch(self, *arguments: Any, **keywords: Any) -> Any:
+        return await _patiently(partial(super().send_batch, *arguments, **keywords))
+
+    async def partitions_for(self, topic: str) -> Any:
+        return await _patiently(partial(super().partitions_for, topic))
 
 
 def producer(settings: Settings, **options: Any) -> contextlib.AbstractAsyncContextManager[AIOKafkaProducer]:

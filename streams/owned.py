@@ -9,7 +9,6 @@ import contextlib
 import gc
 import logging
 import time
-import weakref
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -17,13 +16,13 @@ from typing import NamedTuple
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from trackrecord.processors.partition_records import Folded
-from trackrecord.processors.publishing import Publisher
 from trackrecord.schemas.entries import Entry, key_of, partition_of, topic_source
-from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone
+from trackrecord.schemas.outputs import Alert, DeadLetter, Output
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams import checkpointing
+from trackrecord.streams.batches import send_all
 from trackrecord.streams.checkpoints import Place, Records, latest_cursor
-from trackrecord.streams.connection import sending
+from trackrecord.streams.connection import delivered, sending
 from trackrecord.streams.ledger import Ledger, check_position
 from trackrecord.streams.position import Position
 from trackrecord.streams.reading import Reader
@@ -45,11 +44,6 @@ class Owned(Position):
     written_to = -1
     """The changelog offset at which our last checkpoint ends."""
     moved_at = 0.0
-
-    def __del__(self) -> None:
-        # An agent and its publisher refer to each other, and the collector never gets to old objects.
-        for agent in self.partition.agents.values():
-            agent.publish = Publisher(weakref.proxy(agent))
 
 
 @contextlib.contextmanager
@@ -161,31 +155,23 @@ class OwnedPartitions:
 
     async def _publish(self, outputs: list[Output], handed: dict[int, list[Entry]]) -> None:
         if outputs:
+            self._note(outputs)
             async with sending("alerts, pattern updates or dead letters"):
-                sends = []
-                for output in outputs:
-                    self._before_send()
-                    sends.append(await self._producer.send(*self._record(output)))
-                # One by one, which costs nothing for those that came with the batch of the one before.
-                for send in sends:
-                    await send
+                records = map(self._topics.record_of, outputs)
+                await delivered(await send_all(self._producer, records, self._before_send))
         if handed:
             await self._ledger.append(handed)
 
-    def _record(self, output: Output) -> tuple[str, bytes | None, bytes]:
-        if isinstance(output, Tombstone):
-            return self._topics.patterns, None, output.pattern_id.encode()
-        value = output.model_dump_json().encode()
-        if isinstance(output, PatternUpdate):
-            return self._topics.patterns, value, output.pattern_id.encode()
-        if isinstance(output, Alert):
-            if output.severity != "info":
+    def _note(self, outputs: list[Output]) -> None:
+        for output in outputs:
+            if type(output) is Alert and output.severity != "info":
                 log.info("%s %s: %r", output.kind, output.state, output.summary)
-            return self._topics.alerts, value, output.agent.encode()
-        self.dead_letters[output.stage] += 1
-        if output.processor:
-            log.error("the processor %s failed on %s: %r", output.processor, output.origin, output.reason)
-        return self._topics.dead_letters, value, (output.agent or output.id).encode()
+            elif type(output) is DeadLetter:
+                self.dead_letters[output.stage] += 1
+                if output.processor:
+                    log.error(
+                        "the processor %s failed on %s: %r", output.processor, output.origin, output.reason
+                    )
 
     async def checkpoint(self) -> None:
         for number in list(self.by_number):

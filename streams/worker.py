@@ -198,7 +198,7 @@ class Worker:
             waits = (
                 f"{intake.backlog:,} records wait in the input topics, and the fold is {delay:.0f} s behind"
             )
-            log.info("catching up: %s", waits) if behind else log.info("caught up")
+            log.info(f"catching up: {waits}" if behind else "caught up")
         return Vitals(
             ready=self.why_not_ready() is None,
             catching_up=behind or not fold.serving,

@@ -1,6 +1,8 @@
 """The fold of one partition: repeats, limits, failing processors, and retiring, forgetting and renaming."""
 
+import gc
 import json
+import weakref
 from typing import ClassVar
 
 import pytest
@@ -263,3 +265,15 @@ def test_the_counts_of_failing_processors_are_stored_alike_at_any_batch_size():
     for entry in entries:
         one_by_one.fold([entry])
     assert list(whole.shared.counts.processor_errors) == list(one_by_one.shared.counts.processor_errors)
+
+
+def test_agents_are_freed_with_their_partition_without_the_garbage_collector():
+    partition = partition_module.Partition()
+    partition.fold([outcome("s", offset) for offset in range(200)])
+    agent = weakref.ref(partition.agents["a"])
+    gc.disable()
+    try:
+        del partition
+        assert agent() is None
+    finally:
+        gc.enable()

@@ -5,15 +5,13 @@ import asyncio
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer
 
 from benchmarks.speed.hosts.folding import FETCH_WAIT_MS, Folding, entry_of, start
-from trackrecord.streams.partitioner import partitioner
+from trackrecord.streams.batches import send_all
 
 
 async def run(broker: str, prefix: str) -> None:
     folding = Folding(prefix)
     async with (
-        AIOKafkaProducer(
-            bootstrap_servers=broker, max_batch_size=262_144, partitioner=partitioner
-        ) as producer,
+        AIOKafkaProducer(bootstrap_servers=broker, max_batch_size=262_144) as producer,
         AIOKafkaConsumer(
             folding.topics.outcomes,
             bootstrap_servers=broker,
@@ -23,8 +21,7 @@ async def run(broker: str, prefix: str) -> None:
     ):
         while True:
             for records in (await consumer.getmany(timeout_ms=1_000, max_records=1_000)).values():
-                for topic, key, value in folding.fold([entry_of(record.value) for record in records]):
-                    await producer.send(topic, value, key)
+                await send_all(producer, folding.fold([entry_of(record.value) for record in records]))
             await asyncio.sleep(0)
 
 

@@ -13,7 +13,6 @@ from trackrecord.inputs.checking import BadRecordError, check, parse
 from trackrecord.processors.partition import Partition
 from trackrecord.processors.partition_records import Shared
 from trackrecord.schemas.entries import Entry, InputEvent, Refusal
-from trackrecord.schemas.outputs import Alert, Output, PatternUpdate, Tombstone
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
 
@@ -58,7 +57,7 @@ class Folding:
 
     def fold(self, entries: Iterable[Entry]) -> list[Published]:
         folded = self._partition.fold(entries)
-        published = [self._published(output) for output in folded.outputs]
+        published = [Published(*self.topics.record_of(output)) for output in folded.outputs]
         if folded.handed:
             published += self.fold([Entry(body, time.time()) for body in folded.handed])
         return published
@@ -72,12 +71,3 @@ class Folding:
     def restore(self, agent: str, stored: bytes | None) -> None:
         if stored:
             self._partition.load(agent, stored)
-
-    def _published(self, output: Output) -> Published:
-        if isinstance(output, Tombstone):
-            return Published(self.topics.patterns, output.pattern_id.encode(), None)
-        value = output.model_dump_json().encode()
-        if isinstance(output, PatternUpdate):
-            return Published(self.topics.patterns, output.pattern_id.encode(), value)
-        topic = self.topics.alerts if isinstance(output, Alert) else self.topics.dead_letters
-        return Published(topic, (output.agent or output.id).encode(), value)
