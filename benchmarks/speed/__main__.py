@@ -20,7 +20,7 @@ _PARTS = ["hosts", *_SCALINGS, "replay"]
 def _on_kafka(args: argparse.Namespace, broker: str, folder: Path) -> list[Target]:
     targets = []
     if "hosts" in args.parts:
-        targets += comparison.compare(broker, folder, args.hosts, args.events, args.seconds, whole=args.whole)
+        targets += comparison.compare(broker, folder, args.hosts, args.events, args.seconds)
     if scalings := [measure for part, measure in _SCALINGS.items() if part in args.parts]:
         scaling = Scaling(broker, folder, args.events)
         for measure in scalings:
@@ -36,7 +36,6 @@ def main() -> int:
     parser.add_argument(
         "--seconds", type=int, default=30, help="of the steady stream; 30 take in one checkpoint of each host"
     )
-    parser.add_argument("--whole", action="store_true", help="give Faust the whole backlog too")
     args = parser.parse_args()
     gc.set_threshold(50_000, 20, 100)
     for host, peer in comparison.PEERS.items():

@@ -18,12 +18,10 @@ _KEEPING_UP_S = 1
 class Peer(NamedTuple):
     module: str
     least_ratio: float
-    share: float = 1
-    """Of the backlog, for a host that would take too long over all of it."""
 
 
 PEERS = {
-    "faust": Peer("plain_faust", 20, share=0.25),
+    "faust": Peer("plain_faust", 20),
     "quix": Peer("quix_streams", 3),
     "bytewax": Peer("bytewax_flow", 0.9),
     "bare": Peer("bare_loop", 0.7),
@@ -64,7 +62,7 @@ def _measure(
     sent = running.trial.pace(events[backlog:], RATE)
     behind = running.drain([]).seconds
     arrived = running.trial.outputs()
-    expected = {output for output, cause in causes.items() if cause < len(events)}
+    expected = causes.keys()
     delays = [
         arrived[output] - sent[causes[output] - backlog]
         for output in expected & arrived.keys()
@@ -77,18 +75,15 @@ def _measure(
     return Result(drain, delays, behind, len(expected), len(missing), len(extra))
 
 
-def compare(
-    broker: str, folder: Path, hosts: list[str], backlog: int, seconds: int, *, whole: bool
-) -> list[Target]:
+def compare(broker: str, folder: Path, hosts: list[str], backlog: int, seconds: int) -> list[Target]:
     events = workload.events(backlog + seconds * RATE)
     causes = workload.causes(events)
     kinds = Counter(msgspec.json.decode(output).get("kind", "dead letter") for output in causes)
     print("Outputs:", ", ".join(f"{count:,} {kind}" for kind, count in kinds.most_common()), flush=True)
     results = {}
     for host in hosts:
-        part = backlog if whole or host == "worker" else int(backlog * PEERS[host].share)
         with workers(broker, folder) if host == "worker" else peer(broker, folder, PEERS[host].module) as run:
-            results[host] = _measure(run, events[: part + seconds * RATE], part, causes)
+            results[host] = _measure(run, events, backlog, causes)
         print(f"{host:9}{results[host]}", flush=True)
     return _targets(results)
 
