@@ -6,8 +6,8 @@ Two calls that did the same must come out equal, or no loop is found. So what di
 import json
 import re
 
+from trackrecord.inputs import bodies
 from trackrecord.inputs.arguments import concealed
-from trackrecord.inputs.checking import TEXT_CHARACTERS
 from trackrecord.inputs.claude_code.values import known, mapping, text
 from trackrecord.inputs.masking import mask
 from trackrecord.inputs.translation import Fields
@@ -18,7 +18,6 @@ _PATHS = ("file_path", "notebook_path", "path", "url")
 _SHELLS = ("Bash", "PowerShell")
 _MAX_PATH = 1_000
 _MAX_COMMAND = 300
-_ERROR_WINDOW = 8_000
 _TAG = re.compile(r"</?tool_use_error>")
 # At the start only: a command's own output may quote any of these.
 _NOT_RUN = re.compile(
@@ -70,16 +69,8 @@ def without_reminders(result: str) -> str:
 
 
 def error_text(error: str) -> str:
-    """Masked, and cut in the middle: a traceback names its error last."""
     # A failed edit quotes the file's text that it looked for.
-    error = _TAG.sub("", without_reminders(error)).partition("\nString: ")[0]
-    if len(error) <= TEXT_CHARACTERS:
-        return mask(error, TEXT_CHARACTERS)
-    half = TEXT_CHARACTERS // 2
-    # Masked from well before the part that is kept, so that no secret is cut off from its telling start.
-    end = mask(error[-_ERROR_WINDOW:], 2 * _ERROR_WINDOW)
-    skipped = max(len(end) - half, half if len(error) > _ERROR_WINDOW else 0)
-    return f"{mask(error, half - 1)}\n{end[skipped:]}"
+    return bodies.error_text(_TAG.sub("", without_reminders(error)).partition("\nString: ")[0])
 
 
 def call(tool: str, call_id: str, ok: bool | None, **fields: object) -> Fields:

@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic_core import from_json, to_json
 
-from trackrecord.inputs.checking import BadRecordError, parse
+from trackrecord.inputs.checking import BadRecordError, parse, too_large
 from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
 from trackrecord.inputs.saved.extents import STRING, TOO_DEEP, length_of_value, next_mark, skip_value
 from trackrecord.inputs.saved.shapes import Shapes
@@ -49,10 +49,6 @@ class Reading(Struct):
     @property
     def limit(self) -> int:
         return MAX_FOREIGN_BYTES if self.foreign else max(WHOLE_BYTES, self.max_record_bytes)
-
-
-def too_large(max_record_bytes: int) -> BadRecordError:
-    return BadRecordError(f"too large: over {max_record_bytes:,} bytes (the setting max_record_bytes)")
 
 
 class Documents:

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 from pydantic_core import to_json
 
-from trackrecord.inputs.checking import NO_TIME, BadRecordError, check, excerpt
+from trackrecord.inputs.checking import NO_TIME, BadRecordError, check, excerpt, too_large
 from trackrecord.inputs.claude_code.transcripts import Transcript
 from trackrecord.inputs.cloudevents import unwrapped
 from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, pieces_of
 from trackrecord.inputs.otlp.files import OtlpFile, is_otlp
-from trackrecord.inputs.saved.documents import Document, Documents, Reading, too_large
+from trackrecord.inputs.saved.documents import Document, Documents, Reading
 from trackrecord.inputs.saved.extents import next_mark
 from trackrecord.inputs.saved.labels import Labels
 from trackrecord.inputs.saved.mending import Mender

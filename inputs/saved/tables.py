@@ -6,9 +6,9 @@ from collections import deque
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from trackrecord.inputs.checking import BadRecordError
+from trackrecord.inputs.checking import BadRecordError, too_large
 from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
-from trackrecord.inputs.saved.documents import Document, too_large
+from trackrecord.inputs.saved.documents import Document
 from trackrecord.inputs.saved.names import TELLING, Names
 from trackrecord.inputs.translation import Notes
 

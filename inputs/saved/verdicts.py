@@ -2,6 +2,7 @@
 
 import shlex
 
+from trackrecord.inputs.bodies import VERDICTS
 from trackrecord.inputs.masking import mask
 from trackrecord.inputs.saved import values
 from trackrecord.inputs.translation import Fields, Notes
@@ -10,7 +11,6 @@ SOURCES = ("success", "ok", "passed", "status", "outcome", "completed", "failed"
 """Of two that disagree the earlier wins, unless it may only say that the run came to its end."""
 UNKNOWN_WORDS = "unknown statuses, left out beside another verdict"
 _WORDS = ("status", "outcome", "result")
-_OF_STATUS = {"success": True, "cancelled": None, "unknown": None}
 _OF_ENDING = ("status", "completed")
 _BAD_RESULTS = ("fail", "failed", "failure", "incorrect")
 
@@ -58,7 +58,7 @@ def settle(event: Fields, has_column: bool, notes: Notes) -> None:
         if status:
             event["status"] = status
     elif verdict is None and status:
-        verdict = _OF_STATUS.get(status, False)
+        verdict = VERDICTS.get(status, False)
     if is_call and (given or has_column):
         event["ok"] = verdict
     elif verdict is not None:

@@ -1,0 +1,213 @@
+"""What the ledger keeps of a valid event. No secret, argument or result gets past."""
+
+from functools import lru_cache
+
+from trackrecord.inputs.arguments import digest_of, digests_of
+from trackrecord.inputs.masking import mask
+from trackrecord.inputs.readings import masked
+from trackrecord.schemas.entries import (
+    Call,
+    Detail,
+    Order,
+    Outcome,
+    Span,
+    Verdict,
+)
+from trackrecord.schemas.events import Command, Feedback, SpanEvent, TaskOutcome, ToolCall, Versioned
+from trackrecord.schemas.versions import Version
+
+TEXT_CHARACTERS = 2_000
+KEPT_NAMES_BYTES = 1_024
+"""Of an outcome's domains, and of its tags. An agent's state holds thousands of copies of each."""
+_REMEMBERED_CHARACTERS = 200
+_ERROR_END = 1_000
+_ERROR_WINDOW = 8_000
+VERDICTS = {"success": True, "cancelled": None, "unknown": None}
+"""Of a status. Any other is a failure."""
+
+
+def _text(text: str | None) -> str:
+    if not text:
+        return ""
+    return _short_text(text) if len(text) <= _REMEMBERED_CHARACTERS else mask(text, TEXT_CHARACTERS)
+
+
+@lru_cache(maxsize=4_096)
+def _short_text(text: str) -> str:
+    """The same paths, commands and errors come again and again."""
+    return mask(text, TEXT_CHARACTERS)
+
+
+def error_text(text: str | None) -> str:
+    """Its start and its end: a traceback names its error last."""
+    if not text or len(text) <= TEXT_CHARACTERS:
+        return _text(text)
+    # Masked from well before the part that is kept, so that no secret is cut off from its telling start.
+    end = mask(text[-_ERROR_WINDOW:], 2 * _ERROR_WINDOW)
+    skipped = max(len(end) - _ERROR_END, _ERROR_END if len(text) > _ERROR_WINDOW else 0)
+    return f"{mask(text, TEXT_CHARACTERS - _ERROR_END - 1)}\n{end[skipped:]}"
+
+
+@lru_cache(maxsize=1_024)
+def _tool(name: str) -> str:
+    """A model can call a tool by any name that it makes up."""
+    return mask(name, 200)
+
+
+def _version(event: Versioned) -> Version:
+    return event.model_version or "", event.prompt_version or "", event.system_version or ""
+
+
+def _names(names: list[str] | None) -> tuple[str, ...]:
+    return tuple(sorted(set(names) - {""})) if names else ()
+
+
+def _kept_names(names: list[str] | None) -> tuple[str, ...]:
+    if not names:
+        return ()
+    if len(names) == 1 and names[0]:
+        return (names[0],)
+    kept, size = _names(names), 0
+    for place, name in enumerate(kept):
+        if (size := size + len(name.encode())) > KEPT_NAMES_BYTES:
+            return kept[:place]
+    return kept
+
+
+def outcome_of(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bool) -> Outcome:
+    success = VERDICTS.get(event.status or "", False) if event.success is None else event.success
+    return Outcome(
+        agent=event.agent,
+        time=time,
+        id=event_id,
+        success=success,
+        status=event.status or "",
+        run_id=event.run_id or "",
+        task_id=event.task_id or "",
+        version=_version(event),
+        work=(event.task_type or "", *_kept_names(event.domains)),
+        tags=_kept_names(event.tags),
+        complexity=event.complexity,
+        previous_agent=event.previous_agent or "",
+        duration_s=event.duration_s,
+        estimated_duration_s=event.estimated_duration_s,
+        tokens=event.tokens,
+        cost_usd=event.cost_usd,
+        quality=event.quality,
+        detail=_detail(event) if detailed else None,
+        assumed=bool(event.assumed and success),
+    )
+
+
+def _detail(event: TaskOutcome) -> Detail:
+    return Detail(
+        description=_text(event.description),
+        error=error_text(event.error),
+        scores={name: mark for name, mark in (event.scores or {}).items() if mark is not None},
+        iterations=event.iterations,
+        iteration_reason=_text(event.iteration_reason),
+        measures={name: float(value) for name, value in (event.measures or {}).items() if value is not None},
+        location=_text(event.location),
+        practices=_names(event.practices),
+        no_practices=event.practices == [],
+        findings=tuple(
+            {name: _text(v) if isinstance(v, str) else v for name, v in finding if v not in (None, "")}
+            for finding in event.findings or ()
+        ),
+        lessons_applied=_names(event.lessons_applied),
+    )
+
+
+def call_of(event: ToolCall, time: float, event_id: bytes) -> Call:
+    args, arguments, hidden = (b"", {}, False) if event.args is None else digests_of(event.args)
+    return Call(
+        agent=event.agent,
+        time=time,
+        id=event_id,
+        tool=_tool(event.tool),
+        ok=event.ok,
+        run_id=event.run_id or "",
+        target=_text(event.target),
+        args=args,
+        arguments=arguments,
+        hidden=hidden,
+        result=digest_of(event.result_digest or event.result),
+        error=error_text(event.error),
+        tokens=event.tokens,
+        duration_s=event.duration_s,
+        plugin=event.plugin or "",
+        phase=event.phase or "",
+        continues=bool(event.continues),
+    )
+
+
+def verdict_of(event: Feedback, time: float, event_id: bytes) -> Verdict:
+    return Verdict(
+        agent=event.agent,
+        time=time,
+        id=event_id,
+        run_id=event.run_id,
+        kind=event.kind,
+        success=event.success,
+        quality=event.quality,
+    )
+
+
+def span_of(event: SpanEvent, time: float) -> Span:
+    call = None
+    if event.role == "tool":
+        as_call = ToolCall(
+            agent=event.agent,
+            tool=event.name or "unnamed",
+            ok=None if event.ending in ("paused", "cancelled") else event.ending == "ok",
+            args=event.args,
+            result_digest=event.result_digest,
+            error=event.error,
+            duration_s=event.duration_s,
+        )
+        call = call_of(as_call, 0.0, b"")
+    return Span(
+        agent=event.agent,
+        time=time,
+        trace=event.trace_id,
+        span=event.span_id,
+        parent=event.parent_id or "",
+        remote_parent=bool(event.remote_parent),
+        role=event.role,
+        named=bool(event.named),
+        name=_tool(event.name or ""),
+        ending=event.ending,
+        error="" if call else error_text(event.error),
+        duration_s=event.duration_s,
+        tokens=event.tokens,
+        cost_usd=event.cost_usd,
+        version=_version(event),
+        call=call,
+        success=event.success,
+        quality=event.quality,
+        task_id=event.task_id or "",
+        work=(event.task_type or "", *_kept_names(event.domains)),
+        tags=_kept_names(event.tags),
+    )
+
+
+def order_of(event: Command, time: float, event_id: bytes) -> Order:
+    baseline = ""
+    if event.baseline is not None:
+        baseline = event.baseline.model_copy(update={"note": _text(event.baseline.note)}).model_dump_json()
+    return Order(
+        agent=event.agent,
+        time=time,
+        id=event_id,
+        action=event.action,
+        by=event.by or "",
+        note=_text(event.note),
+        version=_version(event),
+        since=event.since,
+        number=event.number,
+        alert_id=event.alert_id or "",
+        baseline=baseline,
+        improvement_id=event.improvement_id or "",
+        predicted_gain=event.predicted_gain,
+        reading=masked(event.reading).model_dump_json() if event.reading else "",
+    )
