@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.driver import START
+from tests.driver import START, Driver
 from tests.live_driver import LiveDriver
 from trackrecord.inputs.checking import BadRecordError
 from trackrecord.processors.baselines import Baselines
@@ -187,4 +187,11 @@ def test_a_baseline_that_a_smaller_size_ends_is_no_longer_judged_as_filling(monk
     agent = driver.fleet().agent("a")
     current = agent[Baselines].current
     assert "success" not in current.filling
-    assert not agent[Regression].watches["success"].yardstick(agent, current, SUCCESS).filling
+    assert not agent[Regression].yardstick(agent, current, SUCCESS).filling
+
+
+def test_values_that_a_filling_baseline_turns_away_are_counted_once_it_holds_too_many():
+    # A fall too small for a page, and too sure to be taken in.
+    driver = Driver(pages={"regression_ratio": 0.1, "failure_ratio": 1_000})
+    driver.outcomes("1111111110" * 10 + "10" * 325)
+    assert driver.agent()["overflow"] == {"baseline_values": 650 - 600}

@@ -13,6 +13,7 @@ from tests.live_driver import LiveDriver
 from tests.test_pattern_updates import library_of, records
 from tests.test_sequences import call
 from trackrecord.client import as_prompt
+from trackrecord.processors.lessons.causes import cause_of
 from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.partition import Partition
 from trackrecord.schemas.entries import Call, Entry
@@ -278,3 +279,22 @@ def test_the_real_airline_runs(real_data):
     [line] = [line for line in screen.splitlines() if "14 never solved: " in line]
     assert set(line.split(": ")[1].rstrip(".").split(", ")) == never
     assert len(screen.splitlines()) <= 30
+
+
+def test_a_cause_is_found_in_any_case_and_keeps_the_case_of_its_name():
+    cause, name = cause_of("İİİ ERROR: NO MODULE NAMED 'PyYAML'")
+    assert (cause.category, name) == ("missing_module", "PyYAML")
+
+
+def test_what_a_run_has_too_many_of_is_counted():
+    driver = Driver()
+    for number in range(33):
+        driver.send(**call(f"tool{number}"), run_id="many tools")
+    assert driver.agent()["overflow"] == {"run_details": 1}
+    # Of its 32 tools, the domain's record holds 24.
+    driver.send(success=True, run_id="many tools", domains=["d"])
+    assert driver.agent()["overflow"] == {"run_details": 1 + 8}
+    for number in range(21):
+        fail(driver, "timed out", f"slow{number}", "many failures")
+    # The last one's lesson, and the call that a fix would be compared with.
+    assert driver.agent()["overflow"] == {"run_details": 9 + 2}

@@ -1,5 +1,9 @@
 """Signals, by hand: the thresholds, and the quiet period."""
 
+import random
+from fractions import Fraction
+from statistics import mean, variance
+
 import pytest
 
 from tests.driver import START, Driver
@@ -62,3 +66,15 @@ def test_one_is_published_in_five_minutes_saying_how_many_it_stands_for():
         ]
         assert published == [("00:00", 1), ("05:00", 3), ("15:00", 2)]
         assert driver.agent()["signals"][kind] == {"tokens": 6}
+
+
+@pytest.mark.parametrize("level", [0, 1e9])
+def test_anomalies_stay_exact_after_huge_values_have_left_the_window(level):
+    rng, driver = random.Random(1), Driver(signals={"quiet": 0, "anomaly_size": 9, "anomaly_z": 3})
+    values = [
+        1e15 if rng.random() < 0.03 else level + rng.choice([0, 0, 0, 0.25, 0.5, 1]) for _ in range(600)
+    ]
+    found = [any(s.kind == "anomaly" for s in driver.send(status="unknown", tokens=v)) for v in values]
+    for n in range(5, len(values)):
+        earlier = [Fraction(value) for value in values[max(0, n - 9) : n]]
+        assert found[n] == ((Fraction(values[n]) - mean(earlier)) ** 2 > 9 * variance(earlier)), n

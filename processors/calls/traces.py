@@ -88,8 +88,11 @@ class Traces(Processor):
         trace = self.open.pop(call.run_id, None) or self._begin(agent, call)
         self.open[call.run_id] = trace
         trace.last, trace.history, trace.calls = agent.now, agent.history, trace.calls + 1
-        if call.tool not in trace.tools and len(trace.tools) < MAX_TOOLS:
-            trace.tools.append(call.tool)
+        if call.tool not in trace.tools:
+            if len(trace.tools) < MAX_TOOLS:
+                trace.tools.append(call.tool)
+            else:
+                agent.overflowed("run_details")
         reading = Reading(
             trace, call, Step.of(call, role_of(call.tool, rules), trace.calls), rules.loop_repeats
         )

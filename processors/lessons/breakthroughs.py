@@ -31,11 +31,13 @@ class Tries(Struct, array_like=True):
     features: dict[str, list[int]] = {}
     """The same for the runs with each tool or practice."""
 
-    def add(self, features: list[str], success: bool) -> None:
+    def add(self, agent: Agent, features: list[str], success: bool) -> None:
         self.verdicts[success] += 1
         for feature in features:
             if feature in self.features or len(self.features) < MAX_FEATURES:
                 self.features.setdefault(feature, [0, 0])[success] += 1
+            else:
+                agent.overflowed("run_details")
         if sum(self.verdicts) >= _HALVE_AT:
             for counts in (self.verdicts, *self.features.values()):
                 counts[:] = [count // 2 for count in counts]
@@ -66,12 +68,14 @@ class Breakthroughs(Processor):
         if outcome.success is None or not features:
             return
         if outcome.task_id and not outcome.success:
-            _touched(self.tasks, outcome.task_id, MAX_TASKS, agent, "failed_tasks").add(features, False)
+            _touched(self.tasks, outcome.task_id, MAX_TASKS, agent, "failed_tasks").add(
+                agent, features, False
+            )
         elif outcome.task_id and (tries := self.tasks.pop(digest(outcome.task_id), None)) is not None:
             self._of_task(agent, outcome, features, tries)
         for domain in outcome.work[1:5]:
             tries = _touched(self.domains, domain, MAX_DOMAINS, agent, "lesson_domains")
-            tries.add(features, outcome.success)
+            tries.add(agent, features, outcome.success)
             if outcome.success:
                 self._of_domain(agent, outcome, features, tries, domain)
 

@@ -83,7 +83,13 @@ class Curator(Processor):
         run = self.open.setdefault(call.run_id, OpenRun())
         if len(run.unfixed) < MAX_LESSONS_A_RUN:
             run.unfixed[call.tool] = Unfixed(entry.id, digest(call.target), call.arguments)
-        if entry.id not in run.lessons and len(run.lessons) < MAX_LESSONS_A_RUN:
+        else:
+            agent.overflowed("run_details")
+        if entry.id in run.lessons:
+            return
+        if len(run.lessons) >= MAX_LESSONS_A_RUN:
+            agent.overflowed("run_details")
+        else:
             run.lessons.append(entry.id)
             if trace.ended and (outcome := agent[Runs].find(call.run_id)) is not None:
                 run.placed = True

@@ -52,7 +52,9 @@ class Learning(Struct, omit_defaults=True):
         if self.unreviewed < _BATCH:
             return False
         self.unreviewed = 0
-        del self.held[:-_MAX_HELD]
+        if len(self.held) > _MAX_HELD:
+            agent.overflowed("baseline_values", len(self.held) - _MAX_HELD)
+            del self.held[:-_MAX_HELD]
         ripe = len(self.held) - min(yardstick.size, _WITNESSES)
         return ripe > 0 and not self._suspect(yardstick) and self._admit(agent, baseline, measure, ripe)
 

@@ -54,7 +54,7 @@ class Watcher(Processor):
         """By measure. Each is dropped whenever what it was made from changes."""
         return {}
 
-    def _yardstick(self, agent: Agent, baseline: Baseline, measure: Measure) -> Yardstick | None:
+    def yardstick(self, agent: Agent, baseline: Baseline, measure: Measure) -> Yardstick | None:
         if measure.name not in self._sticks:
             usable = baseline.is_usable(measure, agent.rules.baseline)
             by_work = baseline.profile.get(measure.name, {})
@@ -82,7 +82,7 @@ class Watcher(Processor):
             value, watch = float(value), self.watches.get(name)
             if watch is None:
                 watch = self.watches[name] = Watch()
-            stick = sticks.get(name) or self._yardstick(agent, baseline, measure)
+            stick = sticks.get(name) or self.yardstick(agent, baseline, measure)
             paged = stick is not None and self._judge(agent, outcome, value, watch, stick, mixed=mixed)
             if name not in baseline.filling:
                 continue
@@ -172,7 +172,7 @@ class Watcher(Processor):
         self.watches = {name: Watch(pages=watch.pages) for name, watch in self.watches.items()}
         self._sticks.clear()
         for measure, page in self.pages():
-            if not page.still_holds(self._yardstick(agent, baseline, measure)):
+            if not page.still_holds(self.yardstick(agent, baseline, measure)):
                 page.end(agent, measure, "accepted", f"its level is accepted by {baseline.describe()}")
 
     def on_rules(self, agent: Agent) -> None:
@@ -180,7 +180,7 @@ class Watcher(Processor):
         baseline = agent[Baselines].current
         for measure, page in self.pages():
             assert baseline is not None
-            if self._yardstick(agent, baseline, measure) is None:
+            if self.yardstick(agent, baseline, measure) is None:
                 page.end(agent, measure, "settings_changed", "its baseline is too small for the new settings")
 
     def on_retire(self, agent: Agent) -> None:
