@@ -21,6 +21,10 @@ inhibit_rules:
   - source_matchers: ['alertname="TrackrecordDown"']
     target_matchers: ['alertname=~"Trackrecord(Behind|Unseen|ServeDown)"']
     equal: [prefix]
+  # An event with a bad field is both a 400 and a dead letter.
+  - source_matchers: ['alertname="TrackrecordRefusing"']
+    target_matchers: ['alertname="TrackrecordRequestsRefused"', 'status="400"']
+    equal: [prefix]
 
 receivers:
   - name: nobody

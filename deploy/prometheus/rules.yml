@@ -180,6 +180,29 @@ groups:
           summary: "{{ $value | humanizePercentage }} of the events become dead letters."
           runbook: docs/runbook.md#trackrecordrefusing
 
+      # Most of these leave no dead letter. By route, since a Collector's few requests carry many spans.
+      - record: trackrecord:refused_requests
+        expr: sum by (prefix, route, status) (increase(trackrecord_ingest_requests_total{status=~"4.."}[15m]))
+      - record: trackrecord:refused_request_ratio
+        expr: |
+          trackrecord:refused_requests / on (prefix, route) group_left ()
+          (sum by (prefix, route) (increase(trackrecord_ingest_requests_total[15m])) > 0)
+
+      # As above, with a least count: on a route that nobody uses, one stray request is all of them.
+      - alert: TrackrecordRequestsRefused
+        expr: |
+          trackrecord:refused_request_ratio > 0.01 and trackrecord:refused_requests > 5
+          or trackrecord:refused_request_ratio > 0.005 and trackrecord:refused_requests > 2.5
+          and on (prefix, route, status) ALERTS{alertname="TrackrecordRequestsRefused", alertstate="firing"}
+        for: 20m
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $value | humanizePercentage }} of the requests to {{ $labels.route }} are refused
+            with {{ $labels.status }}.
+          runbook: docs/runbook.md#trackrecordrequestsrefused
+
       - alert: TrackrecordServeDown
         expr: |
           max by (prefix) (max_over_time(trackrecord_serve_kafka_up[1d]))
