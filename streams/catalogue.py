@@ -127,6 +127,10 @@ class Metric(Enum):
     RESTORED_RECORDS = "counter", "", "Checkpoint records read in its restores."
 
     INGEST_REQUESTS = "counter", "route status", "From `serve`: requests that bring events, by HTTP status."
-    INGEST_ITEMS = "counter", "route result", "From `serve`: the events and spans in those requests."
+    INGEST_ITEMS = (
+        "counter",
+        "route result",
+        "From `serve`: the events and spans in those requests: accepted, refused or other_environment.",
+    )
     SERVE_KAFKA_UP = "gauge", "", "From `serve`: 1 while it reaches Kafka."
     SERVE_BEHIND_SECONDS = "gauge", "", "From `serve`: how far its page and API are behind the ledger."

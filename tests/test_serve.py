@@ -194,6 +194,17 @@ def test_a_token_guards_writes(deployment):
     assert len(deployment.records(deployment.topics.outcomes)) == 1
 
 
+def test_spans_of_other_environments_are_counted(deployment):
+    deployment.settings["otlp__environments"] = '["production"]'
+    server = deployment.start_server("--no-page").ready()
+    for environment, spans in (("production", [run()]), ("prod", [run(2), tool(3, 2)])):
+        request = traces(*spans, resource={"deployment.environment.name": environment})
+        assert server.post("/v1/traces", request, JSON) == (200, b"{}")
+    assert server.post("/v1/logs", evaluation(1, "judge", "fail"), JSON) == (200, b"{}")
+    assert server.metric("ingest_items_total", route="/v1/traces", result="accepted") == [1]
+    assert server.metric("ingest_items_total", result="other_environment") == [2, 1]
+
+
 def test_while_the_broker_is_stopped_otlp_gets_503_and_the_retry_counts_once(local_kafka, prefix, tmp_path):
     with (
         Cluster(tmp_path) as cluster,

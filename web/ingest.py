@@ -12,9 +12,10 @@ from pydantic import ValidationError
 
 from trackrecord.inputs.checking import BadRecordError, parse
 from trackrecord.inputs.claude_code.hooks import hook_events
+from trackrecord.inputs.otlp.conventions import of_other_environments
 from trackrecord.inputs.otlp.records import UndecodableError
 from trackrecord.inputs.otlp.requests import Signal, exported
-from trackrecord.inputs.translation import Translated
+from trackrecord.inputs.translation import Notes, Translated
 from trackrecord.schemas.input_settings import ClaudeCodeSettings
 from trackrecord.schemas.rules import explain
 from trackrecord.schemas.settings import Settings
@@ -40,7 +41,7 @@ class Ingest:
         self.requests: Counter[tuple[str, int]] = Counter()
         """By route and status."""
         self.items: Counter[tuple[str, str]] = Counter()
-        """Events and spans, by route and by whether they were accepted."""
+        """Events and spans, by route and by what became of them."""
 
     def routes(self) -> list[web.RouteDef]:
         handlers: dict[str, Handler] = {
@@ -104,18 +105,22 @@ class Ingest:
 
     async def _otlp(self, request: web.Request, signal: Signal) -> web.Response:
         kind = request.content_type.replace("application/protobuf", otlp_answers.PROTOBUF)
+        notes = Notes()
 
         def read(body: bytes) -> Iterable[Translated]:
             if kind not in (otlp_answers.JSON, otlp_answers.PROTOBUF):
                 raise RefusedError(
                     415, f"Content-Type should be {otlp_answers.PROTOBUF} or {otlp_answers.JSON}"
                 )
-            return exported(body, signal, self._settings.otlp, as_json=kind == otlp_answers.JSON)
+            return exported(body, signal, self._settings.otlp, as_json=kind == otlp_answers.JSON, notes=notes)
 
         try:
-            return otlp_answers.taken(await self._take(request, read), signal, kind)
+            batch = await self._take(request, read)
         except RefusedError as refusal:
             return otlp_answers.refused(refusal, kind)
+        if self._settings.otlp.environments:
+            self.items[request.path, "other_environment"] += of_other_environments(notes)
+        return otlp_answers.taken(batch, signal, kind)
 
     async def _hook(self, request: web.Request) -> web.Response:
         def read(body: bytes) -> Iterable[Translated]:

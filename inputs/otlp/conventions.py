@@ -32,6 +32,12 @@ _TOTAL = ("llm.token_count.total", "gen_ai.usage.total_tokens", "llm.usage.total
 _MAY_BE_RUNS = ("run", "remote_run", "maybe_run", "chain")
 _VERDICTS = {"true": True, "1": True, "false": False, "0": False}
 _SAID = {"run": "run spans", "remote_run": "run spans", "tool": "tool spans"}
+_OTHER_ENVIRONMENTS = "{} of other environments"
+
+
+def of_other_environments(notes: Notes) -> int:
+    """The spans and log records that `translated` has left out."""
+    return sum(notes[_OTHER_ENVIRONMENTS.format(what)] for what in ("spans", "log records"))
 
 
 def translated(records: Iterable[Record], settings: OtlpSettings, notes: Notes) -> Iterator[Translated]:
@@ -41,7 +47,7 @@ def translated(records: Iterable[Record], settings: OtlpSettings, notes: Notes) 
         notes.add(what)
         environment = name(record.attributes, *_ENVIRONMENT) or name(record.resource, *_ENVIRONMENT)
         if settings.environments and environment not in settings.environments:
-            notes.add(f"{what} of other environments")
+            notes.add(_OTHER_ENVIRONMENTS.format(what))
         elif not isinstance(record, RawSpan):
             yield from _verdicts(record, settings, notes)
         elif missing := _missing_id(record):

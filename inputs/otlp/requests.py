@@ -13,7 +13,9 @@ from trackrecord.schemas.input_settings import OtlpSettings
 Signal = Literal["traces", "logs"]
 
 
-def exported(body: bytes, signal: Signal, settings: OtlpSettings, *, as_json: bool) -> Iterator[Translated]:
+def exported(
+    body: bytes, signal: Signal, settings: OtlpSettings, *, as_json: bool, notes: Notes | None = None
+) -> Iterator[Translated]:
     """Raises `UndecodableError` if it is no such request."""
     records: Iterable[Record]
     if as_json:
@@ -24,4 +26,4 @@ def exported(body: bytes, signal: Signal, settings: OtlpSettings, *, as_json: bo
         records = from_json.spans(document) if signal == "traces" else from_json.logs(document)
     else:
         records = from_protobuf.spans(body) if signal == "traces" else from_protobuf.logs(body)
-    return translated(records, settings, Notes())
+    return translated(records, settings, Notes() if notes is None else notes)
