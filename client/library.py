@@ -57,6 +57,16 @@ class Library:
                 self._profiles[update.pattern_id] = (update.agent, profile)
         return update
 
+    def _replace_with(self, other: "Library") -> list[PatternUpdate]:
+        """In one step. Returns the updates that are news to this one."""
+        with self._lock:
+            known, self._updates, self._profiles = self._updates, other._updates, other._profiles
+            return [
+                update
+                for key, update in self._updates.items()
+                if key not in known or known[key].revision < update.revision
+            ]
+
     def patterns(self, agent: str | None = None, kind: PatternKind | None = None) -> list[PatternUpdate]:
         """The last update of each live pattern, by `pattern_id`."""
         with self._lock:

@@ -15,6 +15,8 @@ from trackrecord.schemas.topics import Topics
 
 log = logging.getLogger(__name__)
 _CHECK_EVERY_S = 5
+_REBUILD_AFTER_S = 3_600
+"""Well within the day for which Kafka keeps a tombstone by default."""
 
 
 class SubscriberError(Exception):
@@ -50,6 +52,8 @@ class Subscriber(Library):
         self._trouble: str | None = None
         self._positions: dict[TopicPartition, int] = {}
         self._current_at: float | None = None
+        # By the wall clock, which also runs while the machine sleeps.
+        self._complete_on = time.time()
 
     @property
     def age(self) -> float:
@@ -110,26 +114,51 @@ class Subscriber(Library):
         for partition in client.assignment() & self._positions.keys():
             client.seek(partition, self._positions[partition])
         while True:
-            asked_at = time.monotonic()
-            ends = await client.end_offsets(list(client.assignment()))
-            while any([await client.position(partition) < end for partition, end in ends.items()]):
-                await self._fetch(client)
-            self._current_at, self._trouble = asked_at, None
+            asked_at, asked_on = time.monotonic(), time.time()
+            await self._read_to_end(client, self)
+            # Only now, since a gap can also fall into that reading, with no error.
+            if time.time() - self._complete_on > _REBUILD_AFTER_S:
+                await self._rebuild(client)
+            self._current_at, self._complete_on, self._trouble = asked_at, asked_on, None
             self._loaded.set()
             while time.monotonic() < asked_at + _CHECK_EVERY_S:
-                await self._fetch(client)
+                await self._fetch(client, self)
 
-    async def _fetch(self, client: AIOKafkaConsumer) -> None:
+    async def _rebuild(self, client: AIOKafkaConsumer) -> None:
+        """Tombstones may have come and gone unseen. The old copy answers until the new one is whole."""
+        fresh = Library()
+        await client.seek_to_beginning()
+        await self._read_to_end(client, fresh)
+        self._positions = {partition: await client.position(partition) for partition in client.assignment()}
+        for update in self._replace_with(fresh):
+            self._tell(update)
+
+    async def _read_to_end(self, client: AIOKafkaConsumer, into: Library) -> None:
+        ends = await client.end_offsets(list(client.assignment()))
+        while any([await client.position(partition) < end for partition, end in ends.items()]):
+            await self._fetch(client, into)
+
+    async def _fetch(self, client: AIOKafkaConsumer, into: Library) -> None:
         for partition, records in (await client.getmany(timeout_ms=200)).items():
             for record in records:
-                self._take(record)
-            self._positions[partition] = records[-1].offset + 1
+                self._take(record, into)
+            if into is self:
+                self._positions[partition] = records[-1].offset + 1
 
-    def _take(self, record: ConsumerRecord) -> None:
+    def _take(self, record: ConsumerRecord, into: Library) -> None:
         try:
-            update = self.apply(record.key or b"", record.value)
-            if update is not None and self._on_update is not None:
+            update = into.apply(record.key or b"", record.value)
+        except Exception:
+            # A stray record may not leave the copy frozen.
+            log.exception("could not take %s[%d]@%d", record.topic, record.partition, record.offset)
+            return
+        if update is not None and into is self:
+            self._tell(update)
+
+    def _tell(self, update: PatternUpdate) -> None:
+        try:
+            if self._on_update is not None:
                 self._on_update(update)
         except Exception:
-            # Neither a stray record nor the caller's own bug may leave the copy frozen.
-            log.exception("could not take %s[%d]@%d", record.topic, record.partition, record.offset)
+            # Nor may the caller's own bug.
+            log.exception("on_update failed for the pattern %s", update.pattern_id)

@@ -9,10 +9,13 @@ from pathlib import Path
 from unittest.mock import AsyncMock, Mock
 
 import pytest
-from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
+from confluent_kafka import OFFSET_END, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource, NewTopic
 
 from deploy.local.processes import free_port
 from tests.deployment import Deployment, eventually
+from tests.driver import Driver
+from tests.forwarder import Forwarder
 from trackrecord.client import Subscriber, SubscriberError
 
 EXAMPLE = Path(__file__).parents[1] / "examples" / "route_tasks.py"
@@ -83,6 +86,46 @@ def test_a_late_subscriber_holds_what_one_from_the_start_does(deployment, tmp_pa
                 return subscriber.patterns()
 
         assert asyncio.run(library()) == late.patterns()
+
+
+def test_one_that_was_cut_off_for_long_drops_a_pattern_whose_tombstone_it_missed(broker, prefix, monkeypatch):
+    monkeypatch.setattr("trackrecord.client.subscriber._CHECK_EVERY_S", 0.2)
+    monkeypatch.setattr("trackrecord.client.subscriber._REBUILD_AFTER_S", 2, raising=False)
+    topic, seen = f"{prefix}.pattern-updates", []
+    admin, producer = (kind({"bootstrap.servers": broker}) for kind in (AdminClient, Producer))
+    admin.create_topics([NewTopic(topic, 1)])[topic].result()
+    profile = next(output for output in Driver().outcomes("1") if output.kind == "profile")
+
+    def publish(*agents):
+        for name in agents:
+            update = profile.model_copy(update={"agent": name, "pattern_id": name})
+            producer.produce(topic, update.model_dump_json(), name)
+        assert producer.flush(30) == 0
+
+    publish("gone", "kept")
+    with Forwarder(broker) as line:
+        line.open()
+        # A fetch brings one batch, so the new copy is without `kept` for a while.
+        with Subscriber(line.address, prefix, on_update=seen.append, max_partition_fetch_bytes=1) as library:
+            line.shut()
+            producer.produce(topic, None, "gone")
+            assert producer.flush(30) == 0
+            # What the cleaner would leave: neither the pattern nor its tombstone.
+            [deleted] = admin.delete_records([TopicPartition(topic, 0, OFFSET_END)]).values()
+            deleted.result()
+            for name in ["new"] * 50 + ["kept"]:
+                publish(name)
+            eventually(lambda: library.age > 2)
+            line.open()
+            deadline = time.monotonic() + 30
+            while (agents := set(library.profiles())) != {"kept", "new"}:
+                assert agents >= {"gone", "kept"}
+                assert time.monotonic() < deadline
+                time.sleep(0.001)
+            publish("later")
+            eventually(lambda: len(seen) > 3)
+            assert [update.agent for update in library.patterns()] == ["kept", "later", "new"]
+    assert [update.agent for update in seen] == ["gone", "kept", "new", "later"]
 
 
 def test_it_says_why_it_cannot_load(broker, prefix):
