@@ -15,7 +15,7 @@ from trackrecord.inputs.otlp.files import NO_RUNS
 from trackrecord.inputs.saved.dates import DateOrder
 from trackrecord.inputs.saved.formats import OTLP
 from trackrecord.inputs.saved.names import spelling
-from trackrecord.inputs.saved.survey import Options
+from trackrecord.inputs.saved.survey import MAX_NAMES, Options
 from trackrecord.inputs.saved.values import DecimalMark
 from trackrecord.inputs.saved.verdicts import UNKNOWN_WORDS
 from trackrecord.schemas.entries import Refusal
@@ -135,9 +135,13 @@ def doubts(files: EventFiles) -> list[str]:
         )
     if recoded := [facts.name for facts in files.facts if WINDOWS_1252 in facts.traits]:
         said.append(f"{listed(recoded, 3)}: not UTF-8, so read as {WINDOWS_1252}; --encoding names another")
+    for how in sorted(files.survey.cut_short, reverse=True):
+        said.append(f"more fields were {how}: only the first {MAX_NAMES} are listed")
     for one, other in sorted(files.labels.alike):
         rule = shlex.quote(f"{other}={one}")
         said.append(f"{one!r} and {other!r} count as two names; if they are one, give --map {rule}")
+    if files.labels.has_more_alike:
+        said.append(f"more names look alike: only the first {len(files.labels.alike)} pairs are listed")
     for name in sorted(files.survey.ignored):
         if spelling(name) in ("duration", "latency", "elapsed"):
             column = shlex.quote(name)

@@ -126,3 +126,16 @@ def test_spans_that_mark_no_run_are_said_to(call, real_data, command):
     err = call(command, real_data / "native/otlp/openinference-rag.json", status=2).err
     assert "no span marks an agent's run or a tool call" in err
     assert "openinference.span.kind" in err
+
+
+@pytest.mark.parametrize("beyond", [0, 1])
+def test_it_says_when_there_were_more_names_than_it_keeps(call, tmp_path, beyond):
+    events = [{"success": True, f"odd{n}": 1, f"Measures.M{n}": 1} for n in range(100 + beyond)]
+    events += [{"success": True, "domains": [f"{d}{n}"]} for n in range(10 + beyond) for d in "dD"]
+    again = [event | {"tags": ["again"]} for event in events]
+    found = findings(call, write_events(tmp_path / "in", events + again), "--agent", "a")
+    assert [warning for warning in found["warnings"] if "only the first" in warning] == beyond * [
+        "more fields were renamed: only the first 100 are listed",
+        "more fields were ignored: only the first 100 are listed",
+        "more names look alike: only the first 10 pairs are listed",
+    ]

@@ -15,6 +15,7 @@ class Labels:
         self._first: dict[tuple[bool, str], str] = {}
         self.alike: set[tuple[str, str]] = set()
         """Such as `Billing` and `billing`. They count apart, since a worker would count them so."""
+        self.has_more_alike = False
 
     def are_clean(self, event: AgentEvent) -> bool:
         others: tuple[tuple[str, ...], ...] = ()
@@ -34,4 +35,6 @@ class Labels:
             first = self._first.setdefault((not place, folded(name).removesuffix(".")), name)
             if first != name and len(self.alike) < _MAX_ALIKE:
                 self.alike.add((first, name))
+            elif first != name and (first, name) not in self.alike:
+                self.has_more_alike = True
         return True

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import Literal
 
 from trackrecord.inputs.saved.dates import DateOrder
 from trackrecord.inputs.saved.values import DecimalMark
@@ -42,6 +43,8 @@ class FileFacts:
 class Survey:
     renamed: dict[str, str] = field(default_factory=dict)
     ignored: set[str] = field(default_factory=set)
+    cut_short: set[Literal["renamed", "ignored"]] = field(default_factory=set)
+    """Which of those two had no room for a name."""
     notes: Notes = field(default_factory=Notes)
     causes: Counter[tuple[str, str]] = field(default_factory=Counter)
     """Refusals by field and cause."""
@@ -51,10 +54,14 @@ class Survey:
     def rename(self, theirs: str, ours: str) -> None:
         if len(self.renamed) < MAX_NAMES:
             self.renamed[theirs[:200]] = ours
+        elif theirs[:200] not in self.renamed:
+            self.cut_short.add("renamed")
 
     def ignore(self, name: str) -> None:
         if len(self.ignored) < MAX_NAMES:
             self.ignored.add(name[:200])
+        elif name[:200] not in self.ignored:
+            self.cut_short.add("ignored")
 
     def refuse(self, place: str, field: str, reason: str) -> None:
         # Without the value and the column, which differ from one record to the next.
