@@ -196,7 +196,7 @@ class Scrape:
 
     def _add_improvements(self, agent: Agent, now: float) -> None:
         advisor, rules = agent[Advisor], agent.rules.improvements
-        self.add(Metric.HEALTH_SCORE, health(advisor.evidence.as_of(now, rules), rules).score, agent.name)
+        self.add(Metric.HEALTH_SCORE, health(agent, advisor.evidence.as_of(now, rules)).score, agent.name)
         for kind, count in Counter(key[0] for key, shown in advisor.shown.items() if not shown.done).items():
             self.add(Metric.OPEN_IMPROVEMENTS, count, agent.name, kind)
         for kind, count in advisor.attempts.counts.items():

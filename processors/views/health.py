@@ -2,16 +2,19 @@
 
 from typing import NamedTuple
 
+from trackrecord.processors.agent import Agent
 from trackrecord.processors.improvements import process, standards, waste
 from trackrecord.processors.improvements.evidence import Evidence
 from trackrecord.processors.improvements.judging import is_past, mean
 from trackrecord.processors.improvements.recurrence import recurring_pages
+from trackrecord.processors.views.watching import has_unproven_successes
 from trackrecord.schemas.improvement_rules import ImprovementRules
 
 LEAST_RUNS = 10
 PAGE_PENALTY = 10
 _RESULTS = frozenset({"success", "quality", "judged"})
 """Without one of these parts there is no score: an agent that gets nothing done can be thrifty."""
+_FROM_VERDICTS = frozenset({"success", "first_time_success"})
 
 
 class Health(NamedTuple):
@@ -41,8 +44,17 @@ def _standards_met(evidence: Evidence, rules: ImprovementRules) -> list[float]:
     return met
 
 
-def health(evidence: Evidence, rules: ImprovementRules) -> Health:
-    runs = evidence.runs
+def _unflattered(parts: dict[str, float]) -> dict[str, float]:
+    """A rate of assumed successes is only an upper bound: it may lower a score, but not make or raise one."""
+    proven = {name: value for name, value in parts.items() if name not in _FROM_VERDICTS}
+    if not proven.keys() & _RESULTS:
+        return proven
+    level = mean(list(proven.values()))
+    return {name: value for name, value in parts.items() if name in proven or value < level}
+
+
+def health(agent: Agent, evidence: Evidence) -> Health:
+    runs, rules = evidence.runs, agent.rules.improvements
     if len(runs) < LEAST_RUNS:
         return Health(None, {}, 0)
     shares = {
@@ -60,6 +72,8 @@ def health(evidence: Evidence, rules: ImprovementRules) -> Health:
     if met := _standards_met(evidence, rules):
         parts["standards_met"] = mean(met)
     parts = {name: round(100 * share, 1) for name, share in parts.items()}
+    if has_unproven_successes(agent):
+        parts = _unflattered(parts)
     pages = len(list(recurring_pages(evidence, rules)))
     score = (
         max(0.0, round(mean(list(parts.values())) - PAGE_PENALTY * pages, 1))

@@ -77,7 +77,7 @@ def improvement_report(fleet: Fleet, agents: list[Agent]) -> dict[str, Any]:
 
 def _figures(agent: Agent, evidence: Evidence) -> dict[str, Any]:
     rules, attempts, runs = agent.rules.improvements, agent[Advisor].attempts, evidence.runs
-    score, halves = health(evidence, rules), process.halves(runs)
+    score, halves = health(agent, evidence), process.halves(runs)
     iterations, first_times = process.iterations(runs), process.first_times(runs)
     return {
         "runs": len(runs),

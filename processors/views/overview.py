@@ -128,7 +128,7 @@ def dossier(fleet: Fleet, agent: Agent, practices: Practices) -> dict[str, Any]:
     own = {
         "agent": agent.name,
         "rate_for_harder_work": _harder_work(agent),
-        "health_score": health(evidence_of(fleet, agent), agent.rules.improvements).score,
+        "health_score": health(agent, evidence_of(fleet, agent)).score,
         "improvements": [item.model_dump() for item in open_improvements(fleet, agent, practices)],
         "timelines": timelines(agent, now),
         "heat_map": heat_map(able),

@@ -79,6 +79,10 @@ def _judging_has_stopped(agent: Agent) -> bool:
     return bool(settled) and all(settled) and judged > max(assumed_before, _LEAST_JUDGED)
 
 
+def has_unproven_successes(agent: Agent) -> bool:
+    return often_assumes(agent) or _judging_has_stopped(agent)
+
+
 def _silence(agent: Agent, now: float) -> float | None:
     """How long it has sent no outcome, if that is long by the gaps between its last outcomes."""
     times = [row[0] for row in agent[Windows].latest]

@@ -181,7 +181,7 @@ function findings(agent) {
       items(
         agent.improvements,
         improvement,
-        agent.health_score === null ? "No data: too few recent runs." : "None found.",
+        agent.health_score === null ? "No data: too few recent runs were judged." : "None found.",
       ),
     ),
     section(
