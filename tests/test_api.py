@@ -199,3 +199,15 @@ def test_no_release_passes_on_stale_figures():
         assert hosted.get("gate", agent="a", candidate="m2")["verdict"] == "pass"
         hosted.source.current.warnings.append("no worker is running")
         assert hosted.get("gate", agent="a", candidate="m2")["verdict"] == "inconclusive"
+
+
+@pytest.mark.parametrize("path", ["explain", "improvements"])
+def test_an_answer_that_rests_on_assumed_successes_has_a_warning(path):
+    driver = Driver()
+    driver.send(agent="traced", success=True, assumed=True)
+    driver.send(agent="judged", success=True)
+    with Hosted(driver) as hosted:
+        assert hosted.get(path, agent="traced")["warnings"] == [
+            "successes of traced mean only that nothing crashed where nobody judged them"
+        ]
+        assert hosted.get(path, agent="judged")["warnings"] == []

@@ -90,7 +90,8 @@ def _patterns(fleet: Fleet, query: queries.AnyAgent) -> Json:
 
 
 def _explain(fleet: Fleet, query: queries.ExplainQuery) -> Json:
-    return explanation(_agent(fleet, query.agent), query.last)
+    agent = _agent(fleet, query.agent)
+    return explanation(agent, query.last) | {"warnings": fleet.warnings + questions.flattered([agent])}
 
 
 def _lessons(fleet: Fleet, query: queries.LessonsQuery) -> Json:
@@ -99,7 +100,8 @@ def _lessons(fleet: Fleet, query: queries.LessonsQuery) -> Json:
 
 
 def _improvements(fleet: Fleet, query: queries.AnyAgent) -> Json:
-    return improvement_report(fleet, _working(fleet, query))
+    agents = _working(fleet, query)
+    return improvement_report(fleet, agents) | {"warnings": fleet.warnings + questions.flattered(agents)}
 
 
 def _baselines(fleet: Fleet, query: queries.AnyAgent) -> Json:

@@ -251,6 +251,8 @@ class Explanation(Described):
     unexplained: int
     unexplained_share: float | None
     unexplained_examples: list[str]
+    warnings: list[str]
+    """That the figures may not be up to date, or that successes are only assumed."""
 
 
 class OwnedLesson(Lesson):
@@ -271,6 +273,8 @@ class Improvements(Described):
     strategic: list[Figures]
     plan: dict[str, list[Figures]]
     agents: dict[str, Figures]
+    warnings: list[str]
+    """That the figures may not be up to date, or that successes are only assumed."""
 
 
 class Baselines(Described):
