@@ -114,6 +114,18 @@ def test_a_tag_named_like_the_heat_maps_totals_does_not_replace_them():
     assert [cell["verdicts"] for cell in cells] == [20, 10, 10]
 
 
+def test_an_agents_page_says_where_it_contradicts_the_fleet():
+    driver = Driver(step=0)
+    for name, verdict in (("a", "1"), ("b", "1"), ("c", "0"), ("gone", "0")):
+        driver.outcomes(verdict * 30, agent=name, domains=["d"])
+    driver.command("retire_agent", agent="gone")
+    with Hosted(driver) as hosted:
+        usual, odd = (hosted.get("agent", agent=name) for name in "ac")
+    assert [pattern["review"] for pattern in usual["strength_patterns"]] == [[]]
+    assert [pattern["review"] for pattern in odd["weakness_patterns"]] == [["contradicts_fleet"]]
+    assert odd["insights"][-1].endswith("is the opposite in most agents that have either.")
+
+
 def test_runs_with_no_times_are_placed_by_their_numbers():
     driver = Driver(step=0)
     driver.outcomes("1" * 30, model_version="m1")

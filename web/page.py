@@ -9,6 +9,7 @@ from string import Template
 from typing import Any
 
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet_patterns import published_holders
 from trackrecord.processors.views.improvements import fleet_practices
 from trackrecord.processors.views.overview import dossier, overview, ranking
 from trackrecord.schemas.input_settings import ServeSettings
@@ -44,9 +45,9 @@ def served_page(settings: ServeSettings) -> str:
 
 
 def saved_page(fleet: Fleet, settings: ServeSettings) -> str:
-    ranked, practices = ranking(fleet), fleet_practices(fleet)
+    ranked, practices, holders = ranking(fleet), fleet_practices(fleet), published_holders(fleet)
     saved = {
         "fleet": overview(fleet, ranked, slice(None)),
-        "agents": [dossier(fleet, agent, practices) for _, agent in ranked[:MAX_SAVED_AGENTS]],
+        "agents": [dossier(fleet, agent, practices, holders) for _, agent in ranked[:MAX_SAVED_AGENTS]],
     }
     return _document({"run_url": settings.run_url, "saved": saved})

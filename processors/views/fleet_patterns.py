@@ -4,12 +4,36 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
+from trackrecord.processors.patterns.library import Library
 from trackrecord.processors.patterns.scores import FULL_WEIGHT_FROM
+from trackrecord.processors.patterns.slices import Key, conditions_of
 from trackrecord.processors.views.abilities import Ability
+from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.patterns import Pattern
 
 TOP = 10
 _OPPOSITE = {"strength": "weakness", "weakness": "strength"}
+Holders = dict[tuple[str, frozenset[tuple[str, str | int]]], set[str]]
+"""The agents that have each pattern, by its kind and conditions."""
+
+
+def published_holders(fleet: Fleet) -> Holders:
+    """Cheap enough for the web page, unlike finding every agent's patterns anew."""
+    names: defaultdict[tuple[str, Key], set[str]] = defaultdict(set)
+    for agent in fleet.agents():
+        name = agent.name
+        for key, shown in agent[Library].shown.items():
+            names[shown.kind, key].add(name)
+    return {(kind, frozenset(conditions_of(key).items())): each for (kind, key), each in names.items()}
+
+
+def flag_contradictions(name: str, ability: Ability, holders: Holders) -> None:
+    """As `across_agents` does, for one agent, which counts by its exact patterns."""
+    for pattern in ability.patterns:
+        conditions = frozenset(pattern.conditions.items())
+        same, opposite = (holders.get((k, conditions), ()) for k in (pattern.kind, _OPPOSITE[pattern.kind]))
+        if len(opposite) - (name in opposite) > len(same) + (name not in same):
+            pattern.review.append("contradicts_fleet")
 
 
 def across_agents(abilities: Mapping[str, Ability]) -> dict[str, Any]:

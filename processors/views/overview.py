@@ -12,6 +12,7 @@ from trackrecord.processors.traffic import Traffic
 from trackrecord.processors.views import watching
 from trackrecord.processors.views.abilities import ability
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet_patterns import Holders, flag_contradictions
 from trackrecord.processors.views.health import health
 from trackrecord.processors.views.heat_map import heat_map
 from trackrecord.processors.views.improvements import evidence_of, open_improvements
@@ -122,9 +123,11 @@ def overview(
     }
 
 
-def dossier(fleet: Fleet, agent: Agent, practices: Practices) -> dict[str, Any]:
+def dossier(fleet: Fleet, agent: Agent, practices: Practices, holders: Holders) -> dict[str, Any]:
     now = fleet.clock(agent)
     able = ability(agent, now)
+    if not agent.standing.retired:
+        flag_contradictions(agent.name, able, holders)
     own = {
         "agent": agent.name,
         "rate_for_harder_work": _harder_work(agent),

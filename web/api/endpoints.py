@@ -11,6 +11,7 @@ from trackrecord.processors.views import questions
 from trackrecord.processors.views.baselines import all_baselines, reviews
 from trackrecord.processors.views.explanation import explanation
 from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet_patterns import published_holders
 from trackrecord.processors.views.gate import Gate, first_seen, limits_of
 from trackrecord.processors.views.improvements import fleet_practices, improvement_report
 from trackrecord.processors.views.lesson_search import as_prompt
@@ -62,9 +63,11 @@ async def _fleet(source: Source, query: queries.FleetQuery) -> Json:
 
 
 async def _dossier(source: Source, query: queries.OneAgent) -> Json:
-    return await source.read(
-        lambda fleet: dossier(fleet, _agent(fleet, query.agent), source.lately(fleet_practices, fleet))
-    )
+    def view(fleet: Fleet) -> Json:
+        agent, lately = _agent(fleet, query.agent), source.lately
+        return dossier(fleet, agent, lately(fleet_practices, fleet), lately(published_holders, fleet))
+
+    return await source.read(view)
 
 
 def _report(fleet: Fleet, query: queries.ReportQuery) -> Json:
