@@ -13,7 +13,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:
     from trackrecord.processors.agent import Agent
-    from trackrecord.processors.calls.trace import Trace
+    from trackrecord.processors.calls.call_log import CallLog
     from trackrecord.schemas.entries import Call, Order, Outcome, Span, Summary, Verdict
     from trackrecord.schemas.outputs import Alert
 
@@ -43,10 +43,10 @@ class Processor(Struct, dict=True, omit_defaults=True):
     def on_call(self, agent: Agent, call: Call) -> None:
         """Every tool call."""
 
-    def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
-        """Every tool call that is in a run, once `trace` has taken it."""
+    def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
+        """Every tool call that is in a run, once `log` has taken it."""
 
-    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
+    def on_closed(self, agent: Agent, run_id: str, log: CallLog) -> None:
         """A run with calls takes no more."""
 
     def on_waste(self, agent: Agent, run_id: str, sequence: str, tokens: float, estimated: bool) -> None:

@@ -2,10 +2,10 @@
 
 from trackrecord.processors.baselines import Baselines
 from trackrecord.processors.calls.budgets import Budgets
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.calls.habits import Habits
 from trackrecord.processors.calls.loops import Loops
 from trackrecord.processors.calls.phases import Phases
-from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.distress import Distress
 from trackrecord.processors.improvements.advisor import Advisor
 from trackrecord.processors.incidents import Incidents
@@ -44,7 +44,7 @@ AGENT_PROCESSORS: list[type[Processor]] = [
     Distress,
     Library,
     Correlations,
-    Traces,
+    CallLogs,
     Loops,
     Budgets,
     Phases,

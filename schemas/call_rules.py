@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field
 
 from trackrecord.schemas.section import Section
-from trackrecord.schemas.times import Span
+from trackrecord.schemas.times import Seconds
 
 Role = Literal["read", "search", "edit", "write", "shell", "delegate", "other"]
 
@@ -31,9 +31,9 @@ class CallRules(Section):
     phases: dict[str, dict[str, Annotated[tuple[float, float], AfterValidator(_range)]]] = {}
     """By plugin and phase: the lowest and highest share of the tokens, instead of the plugin's own
     history."""
-    linger: Span = 60
+    linger: Seconds = 60
     """How long after its outcome and its last call a run still takes calls."""
-    abandon_after: Span = Field(3_600, gt=0)
+    abandon_after: Seconds = Field(3_600, gt=0)
     """A run with no outcome and no call for this long is over."""
     open_runs: int = Field(200, ge=1, le=10_000)
     """Runs followed at once. Beyond that, the one that has been quiet the longest is dropped."""
@@ -44,7 +44,7 @@ class LessonRules(Section):
     """Lessons kept for each agent, by confidence × breadth × recency."""
     similarity: float = Field(0.8, gt=0, le=1)
     """A failure more similar than this to a lesson is merged into it."""
-    half_life: Span = Field(14 * 86_400, gt=0)
+    half_life: Seconds = Field(14 * 86_400, gt=0)
     """Recency halves in this time. No lesson is dropped for its age alone."""
     least_gain: float = Field(0.1, gt=0, le=1)
     """A lesson retires once it surely adds less than this to the success rate, and does not halve its

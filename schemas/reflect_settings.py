@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, AnyHttpUrl, Field, model_validator
 
 from trackrecord.schemas.section import Section
-from trackrecord.schemas.times import Span
+from trackrecord.schemas.times import Seconds
 
 KEY_VARIABLE = "TRACKRECORD_REFLECT_KEY"
 """The API key is no setting, so that it cannot be put into a file or on a command line."""
@@ -33,7 +33,7 @@ class ReflectSettings(Section):
     """The cap on tokens in any one `period`."""
     max_usd: float | None = Field(None, gt=0)
     """The cap on dollars in any one `period`. It needs both prices."""
-    period: Span = Field(86_400, ge=60, le=366 * 86_400)
+    period: Seconds = Field(86_400, ge=60, le=366 * 86_400)
     """The sliding span that the caps apply to."""
     input_price: float | None = Field(None, ge=0)
     """Dollars for a million tokens of prompt."""
@@ -51,9 +51,9 @@ class ReflectSettings(Section):
     """A subject is read again once its evidence is this many times what it was."""
     tries: int = Field(2, ge=1, le=10)
     """Failed calls for one subject before it is set aside."""
-    timeout: Span = Field(120, gt=0)
+    timeout: Seconds = Field(120, gt=0)
     """For one call, from connecting to the answer's last byte."""
-    backoff: Span = Field(2, gt=0)
+    backoff: Seconds = Field(2, gt=0)
     """The wait after the endpoint fails. It doubles each time, up to five minutes."""
     answer_format: Literal["json_schema", "json_object", "text"] = "json_schema"
     """The `response_format` to ask for; `text` sends none. The answer is checked in any case."""

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError, model_validator
 from trackrecord.schemas.call_rules import CallRules, LessonRules
 from trackrecord.schemas.improvement_rules import ImprovementRules
 from trackrecord.schemas.section import Section
-from trackrecord.schemas.times import Span, span_seconds
+from trackrecord.schemas.times import Seconds, span_seconds
 from trackrecord.schemas.trace_rules import TraceRules
 
 BEFORE_ALIAS = " (before its alias)"
@@ -83,7 +83,7 @@ class SignalRules(Section):
     """A moving-average signal is above this multiple of the mean."""
     average_size: int = Field(5, ge=1, le=1_000)
     """Earlier values in the moving average."""
-    quiet: Span = 300
+    quiet: Seconds = 300
     """At most one event for each kind and metric in this much event time. 0 publishes every signal."""
 
 
@@ -96,7 +96,7 @@ class PageRules(Section):
     """Or failures must be this many times as common."""
     shift_ratio: float = Field(1.5, gt=1)
     """Duration, tokens or cost must be above this multiple of the baseline's."""
-    review_expiry: Span = 86_400
+    review_expiry: Seconds = 86_400
     """A review with no answer for this long expires. Its page keeps firing."""
 
 
@@ -196,11 +196,11 @@ class AgentRules(Section):
     """The rolling windows of event time."""
     last_outcomes: int = Field(100, ge=1, le=5_000)
     """The size of the window that counts outcomes."""
-    history_after: Span = 86_400
+    history_after: Seconds = 86_400
     """An event this far behind the agent's newest feeds the counts, but no streak, signal or page."""
-    future_after: Span = 300
+    future_after: Seconds = 300
     """An event this far ahead of the time when it was received takes the agent's own clock instead."""
-    verdict_wait: Span = 0
+    verdict_wait: Seconds = 0
     """How long the pages wait for feedback on a run before they take its outcome as it stands."""
     labels: Annotated[
         dict[Annotated[str, AfterValidator(_label_name)], Annotated[str, Field(max_length=200)]],
@@ -233,7 +233,7 @@ class AgentRules(Section):
 class IncidentRules(Section):
     least_agents: int = Field(5, ge=2)
     """A fleet incident needs at least this many agents failing together."""
-    window: Span = Field(3_600, ge=300)
+    window: Seconds = Field(3_600, ge=300)
     """Agents fail together if their last failures are within this much event time."""
 
 

@@ -9,7 +9,7 @@ from trackrecord.schemas.input_settings import ClaudeCodeSettings, OtlpSettings,
 from trackrecord.schemas.reflect_settings import ReflectSettings
 from trackrecord.schemas.rules import Rules
 from trackrecord.schemas.section import Section
-from trackrecord.schemas.times import Span
+from trackrecord.schemas.times import Seconds
 
 _ADDRESS = re.compile(r"([\w.-]+|\[[0-9a-fA-F:]+\])(?::(\d{1,5}))?")
 
@@ -65,15 +65,15 @@ class Settings(Rules):
     """Partitions of the topics that are created. The ledger's number is final, and caps the workers."""
     replication: int | None = Field(None, ge=1)
     """Replicas of the topics that are created. By default the number of brokers, at most 3."""
-    ledger_retention: Span = Field(7 * 86_400, ge=60)
+    ledger_retention: Seconds = Field(7 * 86_400, ge=60)
     """How long a newly created ledger keeps its records."""
-    checkpoint_interval: Span = Field(30, gt=0)
+    checkpoint_interval: Seconds = Field(30, gt=0)
     """Time between checkpoints. After a crash, up to this much is folded and published again."""
-    tick_interval: Span = Field(5, gt=0)
+    tick_interval: Seconds = Field(5, gt=0)
     """Time between the clock's entries in the ledger."""
-    session_timeout: Span = Field(6, ge=6, le=300)
+    session_timeout: Seconds = Field(6, ge=6, le=300)
     """A worker silent for this long loses its partitions. Raise it if workers exit because they stalled."""
-    stuck_after: Span = Field(60, ge=1)
+    stuck_after: Seconds = Field(60, ge=1)
     """A worker that makes no progress for this long fails `/healthz`."""
     max_record_bytes: int = Field(1_048_576, ge=1_000, le=64 * 1_048_576)
     """A longer record or line is refused."""

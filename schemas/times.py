@@ -76,4 +76,4 @@ def format_span(seconds: float) -> str:
 
 _TEXT_OR_NUMBER = WithJsonSchema({"anyOf": [{"type": "string"}, {"type": "number", "minimum": 0}]})
 Time = Annotated[float, BeforeValidator(parse_time), _TEXT_OR_NUMBER]
-Span = Annotated[float, Field(ge=0, le=3_650 * 86_400), BeforeValidator(parse_span), _TEXT_OR_NUMBER]
+Seconds = Annotated[float, Field(ge=0, le=3_650 * 86_400), BeforeValidator(parse_span), _TEXT_OR_NUMBER]

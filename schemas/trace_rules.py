@@ -3,15 +3,15 @@
 from pydantic import Field
 
 from trackrecord.schemas.section import Section
-from trackrecord.schemas.times import Span
+from trackrecord.schemas.times import Seconds
 
 
 class TraceRules(Section):
-    settle: Span = 10
+    settle: Seconds = 10
     """How long after its own span a run waits for the spans inside it."""
-    parent_wait: Span = 120
+    parent_wait: Seconds = 120
     """How long a run that names no agent waits for a span around it that might."""
-    abandon_after: Span = Field(3_600, gt=0)
+    abandon_after: Seconds = Field(3_600, gt=0)
     """A trace that is quiet for this long will get no more spans. Its tool calls then count without a run."""
     open_spans: int = Field(20_000, ge=10, le=1_000_000)
     """Spans that wait in each of the 32 lanes. Beyond that, the quietest trace is taken as it stands."""

@@ -10,8 +10,8 @@ import prometheus_client
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.calls.sequences import WASTEFUL
-from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.improvements.advisor import Advisor
 from trackrecord.processors.incidents import Incidents
 from trackrecord.processors.lessons.curator import Curator
@@ -186,10 +186,10 @@ class Scrape:
         ):
             self.add(metric, total / count if count else None, agent.name)
 
-    def _add_calls(self, name: str, traces: Traces) -> None:
-        self.add(Metric.UNPRODUCTIVE_CALLS, traces.unproductive, name)
-        self.add(Metric.EFFICIENCY_RATIO, traces.efficiency(), name)
-        for sequence, found in traces.found.items():
+    def _add_calls(self, name: str, logs: CallLogs) -> None:
+        self.add(Metric.UNPRODUCTIVE_CALLS, logs.unproductive, name)
+        self.add(Metric.EFFICIENCY_RATIO, logs.efficiency(), name)
+        for sequence, found in logs.found.items():
             self.add(Metric.SEQUENCES, found.count, name, sequence)
             if sequence in WASTEFUL:
                 self.add(Metric.WASTED_TOKENS, found.tokens or None, name, sequence)
@@ -240,7 +240,7 @@ class Scrape:
         if totals.tool_calls:
             add(Metric.TOOL_CALLS, totals.tool_calls, name)
             add(Metric.TOOL_ERRORS, totals.tool_errors, name)
-            self._add_calls(name, agent[Traces])
+            self._add_calls(name, agent[CallLogs])
         add(Metric.LESSONS, sum(not entry.retired for entry in agent[Curator].entries.values()) or None, name)
         for (kind, measure), seen in agent[Signals].seen.items():
             add(Metric.SIGNALS, seen.total, name, kind, measure)

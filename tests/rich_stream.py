@@ -35,7 +35,7 @@ SLOW_TO_FILL = {
     "reviews.MAX_CLOSED": 3,
     "runs.MAX_EARLY_RUNS": 20,
     "lessons.curator.MAX_CANDIDATES": 20,
-    "lessons.entry.MAX_RUNS": 10,
+    "lessons.kept.MAX_RUNS": 10,
     "calls.habits.MAX_SEQUENCES": 50,
     "calls.habits.MAX_AWAITING": 5,
     "lessons.breakthroughs.MAX_TASKS": 10,

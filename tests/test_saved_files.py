@@ -117,7 +117,7 @@ def test_a_wrapper_too_large_to_hold_is_streamed(monkeypatch):
     monkeypatch.setattr(documents, "WHOLE_BYTES", 0)
     text = f'{{"log": "{"x" * 50_000}", "runs": [{",".join([A] * 2_000)}], "resourceSpans": [{{}}]}}'.encode()
     cursor = Cursor(text[at : at + 500] for at in range(0, len(text), 500))
-    reading = documents.Reading(Shapes(Names()), LIMIT, [])
+    reading = documents.FileSetup(Shapes(Names()), LIMIT, [])
     found = [(each.value, len(cursor.data)) for each in documents.Documents(cursor, reading)]
     assert [value for value, _ in found] == [json.loads(A)] * 2_000 + [{"resourceSpans": [{}]}]
     assert max(held for _, held in found) < 2 * LIMIT
@@ -269,7 +269,7 @@ def test_any_events_survive_any_layout_and_any_division_into_reads(read):
         text = rng.choice(["", "\n"]).join(json.dumps(part, **style) for part in parts).encode()
         size = rng.randrange(1, 9)
         cursor = Cursor(text[at : at + size] for at in range(0, len(text), size))
-        found = documents.Documents(cursor, documents.Reading(Shapes(Names()), LIMIT, []))
+        found = documents.Documents(cursor, documents.FileSetup(Shapes(Names()), LIMIT, []))
         assert [each.value for each in found] == events
 
 

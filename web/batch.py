@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from pydantic_core import to_json
 
-from trackrecord.inputs.checking import BadRecordError, check
+from trackrecord.inputs.checking import BadRecordError, check, too_large
 from trackrecord.inputs.sending import Record
 from trackrecord.inputs.translation import Translated, implied_type
 from trackrecord.schemas.entries import Order, Refusal, Span
@@ -38,7 +38,7 @@ class Batch:
             fields["type"] = implied_type(fields)
         value, limit = to_json(fields), self._settings.max_record_bytes
         if len(value) > limit:
-            raise BadRecordError(f"too large: over {limit:,} bytes (the setting max_record_bytes)")
+            raise too_large(limit)
         try:
             event = check(fields, "")
         except BadRecordError:

@@ -9,7 +9,7 @@ from trackrecord.cli.fleets import add_source, agents_of, fleet_of, warn_if_flat
 from trackrecord.cli.scoreboard import Report
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import counted, listed, print_json
-from trackrecord.processors.lessons.entry import MAX_RUNS
+from trackrecord.processors.lessons.kept import MAX_RUNS
 from trackrecord.processors.measures import percent
 from trackrecord.processors.patterns.wording import tasks_of
 from trackrecord.processors.views.explanation import explanation

@@ -36,7 +36,7 @@ class Document(Struct, gc=False):
     """Its number in its array, if others share its line."""
 
 
-class Reading(Struct):
+class FileSetup(Struct):
     """What holds for a whole file. The caller may change it between two documents."""
 
     shapes: Shapes
@@ -52,23 +52,23 @@ class Reading(Struct):
 
 
 class Documents:
-    def __init__(self, cursor: Cursor, reading: Reading) -> None:
+    def __init__(self, cursor: Cursor, setup: FileSetup) -> None:
         self._cursor = cursor
-        self._reading = reading
+        self._setup = setup
         self._one_a_line = False
         self._faulty = False
 
     def __iter__(self) -> Iterator[Document]:
-        cursor, reading = self._cursor, self._reading
+        cursor, setup = self._cursor, self._setup
         while first := next_mark(cursor):
             if first in b"]}" and self._faulty:
                 cursor.advance(1)
             elif first in b"{[" and not self._one_a_line:
                 yield from self._value(first)
-            elif (length := cursor.line_length(reading.limit)) > reading.limit and first not in b"{[":
-                yield Document(cursor.line, cursor.peek(reading.max_record_bytes + 1), self._too_large())
+            elif (length := cursor.line_length(setup.limit)) > setup.limit and first not in b"{[":
+                yield Document(cursor.line, cursor.peek(setup.max_record_bytes + 1), self._too_large())
                 cursor.skip_line()
-            elif length > reading.limit or cursor.peek(length).rstrip() in (b"{", b"["):
+            elif length > setup.limit or cursor.peek(length).rstrip() in (b"{", b"["):
                 yield from self._value(first)
             else:
                 yield from self._line(length)
@@ -118,11 +118,11 @@ class Documents:
         return all(isinstance(part.value, dict) for part in self._within(record, 0))
 
     def _within(self, record: bytes, line: int) -> "Documents":
-        return Documents(Cursor([record], line), self._reading)
+        return Documents(Cursor([record], line), self._setup)
 
     def _array(self, outer: Fields, layout: str, depth: int = 0) -> Iterator[Document]:
         cursor, item, line, sound = self._cursor, 0, self._cursor.line, True
-        self._reading.layout = self._reading.layout or layout
+        self._setup.layout = self._setup.layout or layout
         cursor.advance(1)
         while (first := next_mark(cursor)) not in (b"]", b""):
             item += 1
@@ -138,10 +138,10 @@ class Documents:
             yield Document(cursor.line, b"", BadRecordError("not JSON: it ends inside an array"))
 
     def _object(self, outer: Fields, *, top: bool = False) -> Iterator[Document]:
-        cursor, reading, line = self._cursor, self._reading, self._cursor.line
-        if (length := length_of_value(cursor, reading.limit)) is None:
-            too_long = Document(line, cursor.peek(reading.max_record_bytes + 1), self._too_large())
-            if cursor.peek(1) == b"{" and not reading.foreign:
+        cursor, setup, line = self._cursor, self._setup, self._cursor.line
+        if (length := length_of_value(cursor, setup.limit)) is None:
+            too_long = Document(line, cursor.peek(setup.max_record_bytes + 1), self._too_large())
+            if cursor.peek(1) == b"{" and not setup.foreign:
                 yield from _or_else(self._members(dict(outer), 0), too_long)
             else:
                 skip_value(cursor)
@@ -154,17 +154,13 @@ class Documents:
             if top and (cut := _CUT_FIRST_LINE.match(record)):
                 record, length, self._one_a_line = cut[0], cut.end(), True
         elif top and not self._wraps(value):
-            if (
-                not reading.layout
-                and not reading.shapes.is_foreign(value)
-                and (rows := reading.shapes.rows(value))
-            ):
-                reading.layout = "a JSON table"
+            if not setup.layout and not setup.shapes.is_foreign(value) and (rows := setup.shapes.rows(value)):
+                setup.layout = "a JSON table"
                 cursor.advance(length)
                 yield from (Document(line, to_json(row), row, item) for item, row in enumerate(rows, 1))
                 return
             self._one_a_line = b"\n" not in record
-            reading.layout = reading.layout or ("JSON Lines" if self._one_a_line else "JSON objects")
+            setup.layout = setup.layout or ("JSON Lines" if self._one_a_line else "JSON objects")
         cursor.advance(length)
         yield from self._unwrapped(Document(line, record, value), outer)
 
@@ -172,13 +168,11 @@ class Documents:
         """The document itself, or the events in it. Those in a broken wrapper may still be sound."""
         value = document.value
         if isinstance(value, BadRecordError):
-            wraps = (
-                document.record.startswith(b"{") and value.reason != TOO_DEEP and not self._reading.foreign
-            )
+            wraps = document.record.startswith(b"{") and value.reason != TOO_DEEP and not self._setup.foreign
         elif wraps := self._wraps(value):
             outer = outer | value
         elif outer:
-            document = replace(document, value=self._reading.shapes.shared(outer, value))
+            document = replace(document, value=self._setup.shapes.shared(outer, value))
         if not wraps:
             return iter([document])
         inner = self._within(document.record, document.line)
@@ -186,8 +180,8 @@ class Documents:
         return _or_else(inner._members(dict(outer), 0), document)
 
     def _wraps(self, value: Fields, depth: int = 0) -> bool:
-        shapes = self._reading.shapes
-        if self._reading.foreign:
+        shapes = self._setup.shapes
+        if self._setup.foreign:
             return False
         if shapes.is_foreign(value):
             return depth > 0
@@ -207,7 +201,7 @@ class Documents:
 
     def _members(self, outer: Fields, depth: int) -> Iterator[Document]:
         """Walks an object without holding it, and streams its arrays of events."""
-        cursor, shapes = self._cursor, self._reading.shapes
+        cursor, shapes = self._cursor, self._setup.shapes
         cursor.advance(1)
         while next_mark(cursor) == b'"':
             key = str(self._small_value())
@@ -226,18 +220,18 @@ class Documents:
             cursor.advance(1)
 
     def _foreign(self, key: str) -> Iterator[Document]:
-        for part in Documents(self._cursor, replace(self._reading, foreign=True))._array({}, ""):
+        for part in Documents(self._cursor, replace(self._setup, foreign=True))._array({}, ""):
             yield replace(part, value={key: [part.value]}) if isinstance(part.value, dict) else part
 
     def _starts_events(self, outer: Fields, key: str) -> bool:
-        cursor, longest = self._cursor, self._reading.max_record_bytes
+        cursor, longest = self._cursor, self._setup.max_record_bytes
         while cursor.held() < longest and cursor.more():
             pass
         ahead = Cursor(cursor.peek(4_096, start) for start in range(1, min(longest, cursor.held()), 4_096))
         if next_mark(ahead) != b"{":
             return False
         first = self._parsed(ahead.peek(length_of_value(ahead, longest) or 0))
-        return self._reading.shapes.starts_events(outer, key, first if isinstance(first, dict) else {})
+        return self._setup.shapes.starts_events(outer, key, first if isinstance(first, dict) else {})
 
     def _small_value(self) -> object:
         cursor = self._cursor
@@ -249,26 +243,26 @@ class Documents:
             return None
 
     def _parsed(self, record: bytes) -> Fields | BadRecordError:
-        reading = self._reading
+        setup = self._setup
         try:
-            return parse(record, reading.limit)
+            return parse(record, setup.limit)
         except BadRecordError as error:
             fault = error
         if "recursion limit" in fault.reason:
             return BadRecordError(TOO_DEEP)
         recoded = from_windows_1252(record)
         try:
-            value = parse(_LAST_COMMA.sub(lambda match: match[1] or b"", recoded or record), reading.limit)
+            value = parse(_LAST_COMMA.sub(lambda match: match[1] or b"", recoded or record), setup.limit)
         except BadRecordError as error:
             return error if recoded else fault
-        if recoded and WINDOWS_1252 not in reading.traits:
-            reading.traits.append(WINDOWS_1252)
+        if recoded and WINDOWS_1252 not in setup.traits:
+            setup.traits.append(WINDOWS_1252)
         return value
 
     def _too_large(self) -> BadRecordError:
-        if self._reading.foreign:
+        if self._setup.foreign:
             return BadRecordError(f"too large: over {MAX_FOREIGN_BYTES:,} bytes")
-        return too_large(self._reading.max_record_bytes)
+        return too_large(self._setup.max_record_bytes)
 
 
 def _or_else(documents: Iterator[Document], fallback: Document) -> Iterator[Document]:

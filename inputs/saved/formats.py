@@ -13,7 +13,7 @@ from trackrecord.inputs.claude_code.transcripts import Transcript
 from trackrecord.inputs.cloudevents import unwrapped
 from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, pieces_of
 from trackrecord.inputs.otlp.files import OtlpFile, is_otlp
-from trackrecord.inputs.saved.documents import Document, Documents, Reading
+from trackrecord.inputs.saved.documents import Document, Documents, FileSetup
 from trackrecord.inputs.saved.extents import next_mark
 from trackrecord.inputs.saved.labels import Labels
 from trackrecord.inputs.saved.mending import Mender
@@ -89,8 +89,8 @@ class SavedFile:
 
     def _json(self, cursor: Cursor) -> Iterator[Checked]:
         context, facts, shapes = self._context, self._facts, Shapes(self._context.names)
-        reading = Reading(shapes, self._limit, facts.traits)
-        rest, first, size = iter(Documents(cursor, reading)), [], 0
+        setup = FileSetup(shapes, self._limit, facts.traits)
+        rest, first, size = iter(Documents(cursor, setup)), [], 0
         value: object = None
         # A transcript may start with lines that say nothing.
         for document in rest:
@@ -102,12 +102,12 @@ class SavedFile:
             if len(first) >= _FIRST_DOCUMENTS or size > _HELD_BYTES:
                 break
         documents, options = itertools.chain(first, rest), context.options
-        facts.format = reading.layout or "JSON Lines"
+        facts.format = setup.layout or "JSON Lines"
         if isinstance(value, dict) and is_otlp(value):
             facts.format, facts.foreign = OTLP, True
             return self._translated(documents, OtlpFile(options.otlp, context.survey.notes))
         if isinstance(value, dict) and shapes.is_transcript(value):
-            facts.format, facts.foreign, reading.foreign = TRANSCRIPT, True, True
+            facts.format, facts.foreign, setup.foreign = TRANSCRIPT, True, True
             return self._translated(
                 documents, Transcript(options.claude_code, context.survey.notes, self._path)
             )

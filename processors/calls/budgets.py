@@ -3,9 +3,9 @@
 from typing import ClassVar
 
 from trackrecord.processors.agent import Agent
+from trackrecord.processors.calls.call_log import CallLog
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.calls.roles import ADVICE, role_of, token_limit
-from trackrecord.processors.calls.trace import Trace
-from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.exact import exceeds
 from trackrecord.processors.measures import percent
 from trackrecord.processors.processor import Processor
@@ -43,37 +43,37 @@ class Budgets(Processor):
             )
 
     def on_recent(self, agent: Agent, outcome: Outcome) -> None:
-        trace = agent[Traces].open.get(outcome.run_id)
+        log = agent[CallLogs].open.get(outcome.run_id)
         if (
-            trace is not None
+            log is not None
             and outcome.run_id not in self.signalled
-            and self._judge(agent, outcome.run_id, trace)
+            and self._judge(agent, outcome.run_id, log)
         ):
             self.signalled.append(outcome.run_id)
 
-    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
+    def on_closed(self, agent: Agent, run_id: str, log: CallLog) -> None:
         if run_id in self.signalled:
             self.signalled.remove(run_id)
-        elif not trace.history:
-            self._judge(agent, run_id, trace)
+        elif not log.history:
+            self._judge(agent, run_id, log)
 
     def on_retire(self, agent: Agent) -> None:
         self.signalled.clear()
 
     @staticmethod
-    def _judge(agent: Agent, run_id: str, trace: Trace) -> bool:
-        rules, productive = agent.rules.calls, max(0, trace.calls - trace.unproductive)
-        if trace.calls < rules.least_calls or not exceeds(rules.least_efficiency, productive / trace.calls):
+    def _judge(agent: Agent, run_id: str, log: CallLog) -> bool:
+        rules, productive = agent.rules.calls, max(0, log.calls - log.unproductive)
+        if log.calls < rules.least_calls or not exceeds(rules.least_efficiency, productive / log.calls):
             return False
         if count := agent[Signals].count(agent, "efficiency", "efficiency"):
             agent.publish.signal(
                 "efficiency",
                 "efficiency",
-                trace.last,
-                summary=f"{agent.name}: {productive:,} of the {trace.calls:,} calls of run "
+                log.last,
+                summary=f"{agent.name}: {productive:,} of the {log.calls:,} calls of run "
                 f"{run_id[:80]} were "
                 f"productive, below the target of {percent(rules.least_efficiency)}{among(count)}.",
-                value=rounded(productive / trace.calls),
+                value=rounded(productive / log.calls),
                 expected=rules.least_efficiency,
                 count=count,
                 examples=[run_id],

@@ -9,7 +9,7 @@ from typing import ClassVar, Literal
 from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.calls.trace import Trace
+from trackrecord.processors.calls.call_log import CallLog
 from trackrecord.processors.measures import percent
 from trackrecord.processors.patterns.probability import chance_of_so_many
 from trackrecord.processors.processor import Processor
@@ -47,13 +47,13 @@ class Habits(Processor):
     shown: dict[str, tuple[float, float]] = {}
     unreviewed: int = 0
 
-    def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
+    def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
         run = self.runs.get(call.run_id)
         if run is None:
             run = self.runs[call.run_id] = self.awaiting.pop(call.run_id, Run())
-            self._judge(agent, run, trace.success)
+            self._judge(agent, run, log.success)
         names = [
-            f"{step.tool[:60]} (failed)" if step.ok is False else step.tool[:60] for step in trace.steps[-3:]
+            f"{step.tool[:60]} (failed)" if step.ok is False else step.tool[:60] for step in log.steps[-3:]
         ]
         for length in range(2, len(names) + 1):
             if (sequence := _ARROW.join(names[-length:])) not in run.sequences:
@@ -73,7 +73,7 @@ class Habits(Processor):
     def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
         self.on_outcome(agent, after)
 
-    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
+    def on_closed(self, agent: Agent, run_id: str, log: CallLog) -> None:
         if (run := self.runs.pop(run_id, None)) is not None and run.success is None:
             self.awaiting[run_id] = run
             if len(self.awaiting) > MAX_AWAITING:

@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.calls.trace import Trace
+from trackrecord.processors.calls.call_log import CallLog
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.traffic import Traffic
 from trackrecord.schemas.entries import Call, Outcome
@@ -19,20 +19,20 @@ class Loops(Processor):
     firing: dict[str, str] = {}
     """Each looping run's `alert_id`."""
 
-    def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
-        if not trace.cycle:
+    def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
+        if not log.cycle:
             if self.firing:
                 self._resolve(agent, call.run_id, "recovered", "has left its loop")
-        elif call.run_id not in self.firing and not (agent.history or trace.ended):
+        elif call.run_id not in self.firing and not (agent.history or log.ended):
             if len(self.firing) < MAX_FIRING:
-                self._fire(agent, call, trace)
+                self._fire(agent, call, log)
             else:
                 agent.overflowed("loop_pages")
 
-    def _fire(self, agent: Agent, call: Call, trace: Trace) -> None:
-        cycle = " → ".join(step.tool for step in trace.steps[-trace.cycle :])
+    def _fire(self, agent: Agent, call: Call, log: CallLog) -> None:
+        cycle = " → ".join(step.tool for step in log.steps[-log.cycle :])
         repeats, live = agent.rules.calls.loop_repeats, agent[Traffic].live()
-        target = f" on {call.target[:80]}" if call.target and trace.cycle == 1 else ""
+        target = f" on {call.target[:80]}" if call.target and log.cycle == 1 else ""
         error = f', and the error "{call.error[:160]}"' if call.error else ""
         self.firing[call.run_id] = agent.publish.fire(
             "tool_loop",
@@ -43,7 +43,7 @@ class Loops(Processor):
             f"over, with the same arguments and results{error}.",
             value=repeats,
             expected=1,
-            count=trace.calls,
+            count=log.calls,
             examples=[call.run_id],
             version=format_version(live[0]) or None if len(live) == 1 else None,
         )
@@ -51,8 +51,8 @@ class Loops(Processor):
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
         self._resolve(agent, outcome.run_id, "run_ended", "has ended")
 
-    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
-        self._resolve(agent, run_id, "run_ended", "has ended" if trace.ended else "is no longer heard from")
+    def on_closed(self, agent: Agent, run_id: str, log: CallLog) -> None:
+        self._resolve(agent, run_id, "run_ended", "has ended" if log.ended else "is no longer heard from")
 
     def on_retire(self, agent: Agent) -> None:
         self.firing.clear()

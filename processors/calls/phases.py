@@ -10,7 +10,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.calls.trace import Trace
+from trackrecord.processors.calls.call_log import CallLog
 from trackrecord.processors.exact import exceeds
 from trackrecord.processors.measures import percent
 from trackrecord.processors.processor import Processor
@@ -65,31 +65,31 @@ class Phases(Processor):
 
     plugins: dict[str, History] = {}
 
-    def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
+    def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
         if not call.phase or call.tokens is None:
             return
-        phases = trace.phases.get(call.plugin)
-        if phases is None and len(trace.phases) < MAX_PLUGINS_A_RUN:
-            phases = trace.phases[call.plugin] = {}
+        phases = log.phases.get(call.plugin)
+        if phases is None and len(log.phases) < MAX_PLUGINS_A_RUN:
+            phases = log.phases[call.plugin] = {}
         if phases is None or (call.phase not in phases and len(phases) >= MAX_PHASES):
             agent.overflowed("phases")
         else:
             phases[call.phase] = phases.get(call.phase, 0.0) + call.tokens
 
-    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
+    def on_closed(self, agent: Agent, run_id: str, log: CallLog) -> None:
         # A run that never ended never reached its later phases.
-        for plugin, tokens in trace.phases.items() if trace.ended else ():
+        for plugin, tokens in log.phases.items() if log.ended else ():
             if total := sum(tokens.values()):
                 shares = {phase: amount / total for phase, amount in tokens.items()}
                 history = self.plugins[plugin] = self.plugins.pop(plugin, History())
                 if len(self.plugins) > MAX_PLUGINS:
                     del self.plugins[next(iter(self.plugins))]
                     agent.overflowed("plugins")
-                if not trace.history:
-                    self._judge(agent, run_id, trace, plugin, shares)
+                if not log.history:
+                    self._judge(agent, run_id, log, plugin, shares)
                 history.learn(shares)
 
-    def _judge(self, agent: Agent, run_id: str, trace: Trace, plugin: str, shares: dict[str, float]) -> None:
+    def _judge(self, agent: Agent, run_id: str, log: CallLog, plugin: str, shares: dict[str, float]) -> None:
         history = self.plugins[plugin]
         if (profile := agent.rules.calls.phases.get(plugin)) is not None:
             against, checks = (
@@ -107,7 +107,7 @@ class Phases(Processor):
             agent.publish.signal(
                 "phase",
                 "token_share",
-                trace.last,
+                log.last,
                 summary=f"{agent.name}: in run {run_id[:80]}, {plugin or 'the workflow'} spent "
                 f"{percent(share)} of its "
                 f"tokens in {phase[:200]}, against {percent(low)} to {percent(high)} by "

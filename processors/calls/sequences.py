@@ -5,12 +5,12 @@ One unbroken stretch counts once. A wasted call is booked under the first sequen
 
 from typing import TypeVar
 
-from trackrecord.processors.calls.trace import (
+from trackrecord.processors.calls.call_log import (
     LONGEST_CYCLE,
     MAX_REMEMBERED,
+    CallLog,
     Repeat,
     Step,
-    Trace,
     range_of,
     target_of,
 )
@@ -37,19 +37,19 @@ _OLD_AND_NEW = (
 _CONTENTS = ("content", "contents", "file_text", "text")
 
 
-class Reading:
+class Addition:
     """What one call adds to its run."""
 
-    __slots__ = ("_read_again", "_step", "_trace", "found", "overflow", "unproductive", "wasted")
+    __slots__ = ("_log", "_read_again", "_step", "found", "overflow", "unproductive", "wasted")
 
-    def __init__(self, trace: Trace, call: Call, step: Step, loop_repeats: int) -> None:
+    def __init__(self, log: CallLog, call: Call, step: Step, loop_repeats: int) -> None:
         self.found: list[str] = []
         self.wasted: list[tuple[str, float | None]] = []
         self.unproductive = 0
         self.overflow = 0
-        self._trace, self._step = trace, step
-        trace.steps.append(step)
-        del trace.steps[: -LONGEST_CYCLE * loop_repeats]
+        self._log, self._step = log, step
+        log.steps.append(step)
+        del log.steps[: -LONGEST_CYCLE * loop_repeats]
         self._read_again = False
         if step.changes:
             self._change(call)
@@ -60,9 +60,9 @@ class Reading:
         if step.ok is False:
             self._failure()
         elif step.call and step.result:
-            self._read_again |= trace.since_change.get(step.call) == step.result
-            self._remember(trace.since_change, step.call, step.result)
-        self.unproductive += step.ok is False or self._read_again or bool(trace.cycle)
+            self._read_again |= log.since_change.get(step.call) == step.result
+            self._remember(log.since_change, step.call, step.result)
+        self.unproductive += step.ok is False or self._read_again or bool(log.cycle)
 
     def _remember(self, memory: dict[bytes, V], key: bytes, value: V) -> V:
         memory[key] = value
@@ -76,7 +76,7 @@ class Reading:
             self._book(sequence, step.number, step.tokens)
 
     def _book(self, sequence: str, number: int, tokens: float | None) -> None:
-        booked = self._trace.booked
+        booked = self._log.booked
         if number not in booked:
             booked.append(number)
             del booked[:-MAX_REMEMBERED]
@@ -98,10 +98,10 @@ class Reading:
         key = target + range_of(call) if target else self._step.call
         if not key or call.hidden:
             return
-        repeat = self._trace.reads.get(key)
+        repeat = self._log.reads.get(key)
         # Something else has changed the file if it reads differently.
         if repeat is None or (result and repeat.result and result != repeat.result):
-            repeat = self._remember(self._trace.reads, key, Repeat(0, result, target))
+            repeat = self._remember(self._log.reads, key, Repeat(0, result, target))
         self._read_again = repeat.count > 0
         self._again("repeated_read", repeat)
 
@@ -109,50 +109,48 @@ class Reading:
         step = self._step
         if step.call and step.result:
             key = step.call + step.result
-            repeat = self._trace.failures.get(key) or self._remember(
-                self._trace.failures, key, Repeat(0, b"")
-            )
+            repeat = self._log.failures.get(key) or self._remember(self._log.failures, key, Repeat(0, b""))
             self._again("repeated_failure", repeat)
 
     def _change(self, call: Call) -> None:
-        trace, target, arguments = self._trace, target_of(call), call.arguments
+        log, target, arguments = self._log, target_of(call), call.arguments
         # An edit that does not say of what may have been of anything.
-        trace.reads = {key: r for key, r in trace.reads.items() if target and r.target and r.target != target}
-        trace.since_change.clear()
+        log.reads = {key: r for key, r in log.reads.items() if target and r.target and r.target != target}
+        log.since_change.clear()
         if not target or not arguments:
             return
         for old, new in _OLD_AND_NEW:
             if arguments.get(old) and arguments.get(new):
-                if trace.undoings.pop(target + arguments[old] + arguments[new], 0):
+                if log.undoings.pop(target + arguments[old] + arguments[new], 0):
                     self.unproductive += 1
                 else:
-                    self._remember(trace.undoings, target + arguments[new] + arguments[old], 1)
+                    self._remember(log.undoings, target + arguments[new] + arguments[old], 1)
                 return
         if content := next((arguments[name] for name in _CONTENTS if arguments.get(name)), b""):
             # Writing an earlier content again undoes the write that replaced it.
-            self.unproductive += trace.undoings.pop(target + content, 0)
-            for key in trace.undoings:
+            self.unproductive += log.undoings.pop(target + content, 0)
+            for key in log.undoings:
                 if key.startswith(target) and len(key) == len(target + content):
-                    trace.undoings[key] = 1
-            self._remember(trace.undoings, target + content, 0)
+                    log.undoings[key] = 1
+            self._remember(log.undoings, target + content, 0)
 
     def _edits_and_tests(self) -> None:
-        trace, step = self._trace, self._step
-        if len(trace.steps) < _THIRD:
+        log, step = self._log, self._step
+        if len(log.steps) < _THIRD:
             return
-        first, second = trace.steps[-3:-1]
+        first, second = log.steps[-3:-1]
         if step.changes and first.is_failed_shell and second.is_failed_shell:
             self.found.append("build_before_edit")
             self._waste("build_before_edit", first, second)
         if step.is_failed_shell and second.changes and first.is_failed_shell:
-            if trace.in_edit_test_loop:
+            if log.in_edit_test_loop:
                 self._waste("edit_test_loop", second, step)
-            elif len(trace.steps) > _THIRD and trace.steps[-4].changes:
-                trace.in_edit_test_loop = True
+            elif len(log.steps) > _THIRD and log.steps[-4].changes:
+                log.in_edit_test_loop = True
                 self.found.append("edit_test_loop")
-                self._waste("edit_test_loop", *trace.steps[-4:])
+                self._waste("edit_test_loop", *log.steps[-4:])
         elif not (step.changes and second.is_failed_shell):
-            trace.in_edit_test_loop = False
+            log.in_edit_test_loop = False
         if first.ok is False or second.ok is False:
             return
         if first.role == "read" and second.changes and step.role == "shell" and step.ok:
@@ -163,16 +161,16 @@ class Reading:
             self.found.append("read_delegate_edit")
 
     def _stuck(self, repeats: int) -> None:
-        trace, step = self._trace, self._step
-        steps = trace.steps
-        if trace.cycle and step.repeats(steps[-1 - trace.cycle]):
+        log, step = self._log, self._step
+        steps = log.steps
+        if log.cycle and step.repeats(steps[-1 - log.cycle]):
             self._waste("stuck_loop", step)
             return
-        trace.cycle = 0
+        log.cycle = 0
         for length in range(1, min(LONGEST_CYCLE, len(steps) // repeats) + 1) if step.call else ():
             again = length * (repeats - 1)
             if all(steps[-back].repeats(steps[-back - length]) for back in range(1, again + 1)):
-                trace.cycle = length
+                log.cycle = length
                 self.found.append("stuck_loop")
                 self._waste("stuck_loop", *steps[-again:])
                 return

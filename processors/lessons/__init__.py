@@ -1,5 +1,5 @@
 """Lessons from failures.
 
 `reflector` turns a failure into a draft by the rules of `causes`; `curator` merges drafts into the lessons of
-`entry`; `trial` judges a lesson by the runs that were given it; `breakthroughs` learns from rare successes.
+`kept`; `trial` judges a lesson by the runs that were given it; `breakthroughs` learns from rare successes.
 """

@@ -9,9 +9,9 @@ from typing import ClassVar
 from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
-from trackrecord.processors.calls.traces import Traces
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.lessons.curator import Curator
-from trackrecord.processors.lessons.entry import WHAT_WORKED, quoted
+from trackrecord.processors.lessons.kept import WHAT_WORKED, quoted
 from trackrecord.processors.lessons.reflector import Draft
 from trackrecord.processors.patterns.probability import chance_of_so_many
 from trackrecord.processors.processor import Processor
@@ -61,8 +61,8 @@ class Breakthroughs(Processor):
     domains: dict[bytes, Tries] = {}
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        trace = agent[Traces].open.get(outcome.run_id)
-        features = [f"the tool {tool[:60]}" for tool in trace.tools] if trace else []
+        log = agent[CallLogs].open.get(outcome.run_id)
+        features = [f"the tool {tool[:60]}" for tool in log.tools] if log else []
         if outcome.detail is not None:
             features += [f"the practice {quoted(practice[:60])}" for practice in outcome.detail.practices]
         if outcome.success is None or not features:

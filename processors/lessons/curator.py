@@ -10,10 +10,10 @@ from msgspec import Struct, field
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
-from trackrecord.processors.calls.trace import Trace
-from trackrecord.processors.calls.traces import Traces
+from trackrecord.processors.calls.call_log import CallLog
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.exact import exceeds
-from trackrecord.processors.lessons.entry import WHAT_WORKED, Entry
+from trackrecord.processors.lessons.kept import WHAT_WORKED, KeptLesson
 from trackrecord.processors.lessons.reflector import Draft, reflect, reflect_on, similarity
 from trackrecord.processors.lessons.trial import Record, Trial
 from trackrecord.processors.measures import SUCCESS
@@ -50,7 +50,7 @@ class OpenRun(Struct, array_like=True):
 class Curator(Processor):
     name: ClassVar[str] = "lessons"
 
-    entries: dict[str, Entry] = {}
+    entries: dict[str, KeptLesson] = {}
     candidates: dict[bytes, tuple[int, bytes]] = {}
     """Errors that found the list full: in how many runs each came, and the last of them."""
     open: dict[str, OpenRun] = {}
@@ -67,19 +67,19 @@ class Curator(Processor):
 
     def on_call(self, agent: Agent, call: Call) -> None:
         if not call.run_id and call.ok is False and (reflected := reflect(call.tool, call.error)):
-            self._publish(agent, self._merge(agent, *reflected, run_key("", -agent[Traces].calls), ""))
+            self._publish(agent, self._merge(agent, *reflected, run_key("", -agent[CallLogs].calls), ""))
 
-    def on_step(self, agent: Agent, call: Call, trace: Trace) -> None:
-        after = trace.steps[-2].tool if len(trace.steps) > 1 else ""
+    def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
+        after = log.steps[-2].tool if len(log.steps) > 1 else ""
         if call.ok is False and (reflected := reflect(call.tool, call.error)):
             entry = self._merge(agent, *reflected, run_key(call.run_id, 0), call.run_id, after)
             if entry is not None:
-                self._follow(agent, call, entry, trace)
+                self._follow(agent, call, entry, log)
                 self._publish(agent, entry)
         elif call.ok and call.run_id in self.open:
             self._fix(agent, call, "" if after == call.tool else after)
 
-    def _follow(self, agent: Agent, call: Call, entry: Entry, trace: Trace) -> None:
+    def _follow(self, agent: Agent, call: Call, entry: KeptLesson, log: CallLog) -> None:
         run = self.open.setdefault(call.run_id, OpenRun())
         if len(run.unfixed) < MAX_LESSONS_A_RUN:
             run.unfixed[call.tool] = Unfixed(entry.id, digest(call.target), call.arguments)
@@ -91,7 +91,7 @@ class Curator(Processor):
             agent.overflowed("run_details")
         else:
             run.lessons.append(entry.id)
-            if trace.ended and (outcome := agent[Runs].find(call.run_id)) is not None:
+            if log.ended and (outcome := agent[Runs].find(call.run_id)) is not None:
                 run.placed = True
                 entry.place(outcome)
 
@@ -110,7 +110,7 @@ class Curator(Processor):
             entry.fixed(changed or ([] if same_target else ["target"]), between)
             self._publish(agent, entry)
 
-    def on_closed(self, agent: Agent, run_id: str, trace: Trace) -> None:
+    def on_closed(self, agent: Agent, run_id: str, log: CallLog) -> None:
         self.open.pop(run_id, None)
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
@@ -127,8 +127,8 @@ class Curator(Processor):
             if not any(
                 (e.draft.category, e.draft.template) == (draft.category, draft.template) for e in touched
             ):
-                trace = agent[Traces].open.get(outcome.run_id)
-                self.learn(agent, *reflected, outcome, trace.steps[-1].tool if trace else "")
+                log = agent[CallLogs].open.get(outcome.run_id)
+                self.learn(agent, *reflected, outcome, log.steps[-1].tool if log else "")
         if not agent.standing.outcomes % _BASELINE_LOOK_EVERY:
             baseline = agent[Baselines].current
             if baseline and baseline.filling and size(baseline.profile, SUCCESS) > self.baseline_size:
@@ -163,7 +163,7 @@ class Curator(Processor):
         if entries:
             self._judge(agent, entries)
 
-    def _given(self, outcome: Outcome) -> list[Entry]:
+    def _given(self, outcome: Outcome) -> list[KeptLesson]:
         ids = (
             dict.fromkeys(each[:ID_LENGTH] for each in outcome.detail.lessons_applied)
             if outcome.detail
@@ -171,7 +171,7 @@ class Curator(Processor):
         )
         return [self.entries[lesson] for lesson in ids if lesson in self.entries]
 
-    def _judge(self, agent: Agent, entries: list[Entry]) -> None:
+    def _judge(self, agent: Agent, entries: list[KeptLesson]) -> None:
         for entry in entries:
             if entry.trial and entry.trial.has_failed(
                 entry.record(self.verdicts), agent.rules.lessons.least_gain
@@ -201,7 +201,7 @@ class Curator(Processor):
 
     def _merge(
         self, agent: Agent, draft: Draft, error: str, run: bytes, example: str, after: str = ""
-    ) -> Entry | None:
+    ) -> KeptLesson | None:
         """None if there was no room for it."""
         entry = self.entries.get(agent.publish.pattern_id("lesson", draft.subject)[:ID_LENGTH])
         if entry is None and draft.category != WHAT_WORKED:
@@ -215,8 +215,8 @@ class Curator(Processor):
             entry.last = max(entry.last, agent.now)
         return entry
 
-    def _admit(self, agent: Agent, draft: Draft, run: bytes) -> Entry | None:
-        entry = Entry(agent.publish.pattern_id("lesson", draft.subject)[:ID_LENGTH], draft)
+    def _admit(self, agent: Agent, draft: Draft, run: bytes) -> KeptLesson | None:
+        entry = KeptLesson(agent.publish.pattern_id("lesson", draft.subject)[:ID_LENGTH], draft)
         if len(self.entries) >= agent.rules.lessons.most:
             agent.overflowed("lessons")
             key = digest(draft.subject)
@@ -233,13 +233,13 @@ class Curator(Processor):
         self.entries[entry.id] = entry
         return entry
 
-    def _worth(self, agent: Agent, entry: Entry) -> float:
+    def _worth(self, agent: Agent, entry: KeptLesson) -> float:
         return entry.worth(self.verdicts, agent.now, agent.rules.lessons.half_life)
 
-    def _least(self, agent: Agent) -> Entry:
+    def _least(self, agent: Agent) -> KeptLesson:
         return min(self.entries.values(), key=lambda entry: self._worth(agent, entry))
 
-    def _drop(self, agent: Agent, entry: Entry) -> None:
+    def _drop(self, agent: Agent, entry: KeptLesson) -> None:
         del self.entries[entry.id]
         agent.publish.retire_pattern("lesson", entry.draft.subject)
 
@@ -263,7 +263,7 @@ class Curator(Processor):
             entry.place(outcome)
             self._publish(agent, entry)
 
-    def _publish(self, agent: Agent, entry: Entry | None) -> None:
+    def _publish(self, agent: Agent, entry: KeptLesson | None) -> None:
         """When it is new, its evidence has doubled, its confidence has moved, or it has a first fix or
         place."""
         if entry is None or entry.retired or agent.standing.retired:

@@ -9,10 +9,10 @@ from typing import Any
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.calls.habits import Habits
-from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.lessons.curator import Curator, run_key
-from trackrecord.processors.lessons.entry import MAX_RUNS, WHAT_WORKED
+from trackrecord.processors.lessons.kept import MAX_RUNS, WHAT_WORKED
 from trackrecord.processors.measures import SUCCESS
 from trackrecord.processors.patterns.probability import chance_of_so_many
 from trackrecord.processors.readings import Readings
@@ -116,10 +116,10 @@ def _lessons(agent: Agent, recent: Numbered, since: Numbered) -> Iterator[Findin
 
 
 def _loops(agent: Agent, recent: Numbered) -> Iterator[Finding]:
-    traces, ids = agent[Traces], {run.run_id for _, run in recent}
+    logs, ids = agent[CallLogs], {run.run_id for _, run in recent}
     for name in _LOOPS:
-        found = traces.found.get(name)
-        if runs := [run for run in found.runs if run in ids or run in traces.open] if found else []:
+        found = logs.found.get(name)
+        if runs := [run for run in found.runs if run in ids or run in logs.open] if found else []:
             failed = {number for number, run in recent if run.success is False and run.run_id in runs}
             yield {"sequence": name, "runs": runs}, failed
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from trackrecord.processors.lessons.entry import quoted
+from trackrecord.processors.lessons.kept import quoted
 from trackrecord.processors.views.lesson_search import BYTES_A_TOKEN, as_prompt
 from trackrecord.schemas.lessons import ID_LENGTH, Lesson
 from trackrecord.schemas.readings import Reading

@@ -4,9 +4,9 @@ from typing import Any
 
 from trackrecord.processors.agent import Agent
 from trackrecord.processors.baselines import Baselines
+from trackrecord.processors.calls.call_logs import CallLogs
 from trackrecord.processors.calls.habits import Habits
 from trackrecord.processors.calls.sequences import WASTEFUL
-from trackrecord.processors.calls.traces import Traces
 from trackrecord.processors.lessons.curator import Curator
 from trackrecord.processors.measures import MEASURES
 from trackrecord.processors.readings import Readings
@@ -66,7 +66,7 @@ def report(fleet: Fleet, agents: list[Agent] | None = None, last: int | None = N
 
 def agent_report(agent: Agent, now: float) -> dict[str, Any]:
     totals, streak, standing = agent[Totals], agent[Streak], agent.standing
-    tally, baseline, traces = totals.tally, agent[Baselines].current, agent[Traces]
+    tally, baseline, logs = totals.tally, agent[Baselines].current, agent[CallLogs]
     notes = {
         page.alert_id: page.notes
         for watcher in (agent[Regression], agent[Shift])
@@ -102,9 +102,9 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         ],
         "reviews": [review for review in reviews(agent, now) if review["firing"]],
         "feedback": _feedback(agent),
-        "sequences": {name: traces.found[name].count if name in traces.found else 0 for name in WASTEFUL},
+        "sequences": {name: logs.found[name].count if name in logs.found else 0 for name in WASTEFUL},
         "sequence_patterns": [sequence.model_dump() for sequence in _sequences(agent)],
-        "efficiency": traces.efficiency(),
+        "efficiency": logs.efficiency(),
         "lessons": [lesson.model_dump() for lesson in agent[Curator].lessons(agent, now)],
         "readings": [reading.model_dump() for reading in agent[Readings].readings(agent)],
         "overflow": dict(standing.overflow),
@@ -112,7 +112,7 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
 
 
 def _sequences(agent: Agent) -> list[Sequence]:
-    named = [found.described(name) for name, found in agent[Traces].found.items() if found.count]
+    named = [found.described(name) for name, found in agent[CallLogs].found.items() if found.count]
     return (
         sorted(named, key=lambda each: (each.name not in WASTEFUL, -each.frequency)) + agent[Habits].learned()
     )

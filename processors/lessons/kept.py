@@ -58,7 +58,7 @@ def _times(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
-class Entry(Struct, omit_defaults=True):
+class KeptLesson(Struct, omit_defaults=True):
     id: str
     draft: Draft
     error: str = ""

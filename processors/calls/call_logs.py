@@ -10,9 +10,9 @@ from typing import ClassVar
 from msgspec import Struct
 
 from trackrecord.processors.agent import Agent
+from trackrecord.processors.calls.call_log import CallLog, Step
 from trackrecord.processors.calls.roles import role_of
-from trackrecord.processors.calls.sequences import PRODUCTIVE, WASTEFUL, Reading
-from trackrecord.processors.calls.trace import Step, Trace
+from trackrecord.processors.calls.sequences import PRODUCTIVE, WASTEFUL, Addition
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.runs import Runs
 from trackrecord.schemas.entries import Call, Outcome
@@ -62,10 +62,10 @@ class Found(Struct, array_like=True):
         )
 
 
-class Traces(Processor):
+class CallLogs(Processor):
     name: ClassVar[str] = "traces"
 
-    open: dict[str, Trace] = {}
+    open: dict[str, CallLog] = {}
     """By run id; the one that has been quiet the longest is the first."""
     found: dict[str, Found] = {}
     calls: int = 0
@@ -85,37 +85,37 @@ class Traces(Processor):
         rules = agent.rules.calls
         if call.continues and call.run_id in self.open and self.open[call.run_id].ended:
             self._close(agent, call.run_id)
-        trace = self.open.pop(call.run_id, None) or self._begin(agent, call)
-        self.open[call.run_id] = trace
-        trace.last, trace.history, trace.calls = agent.now, agent.history, trace.calls + 1
-        if call.tool not in trace.tools:
-            if len(trace.tools) < MAX_TOOLS:
-                trace.tools.append(call.tool)
+        log = self.open.pop(call.run_id, None) or self._begin(agent, call)
+        self.open[call.run_id] = log
+        log.last, log.history, log.calls = agent.now, agent.history, log.calls + 1
+        if call.tool not in log.tools:
+            if len(log.tools) < MAX_TOOLS:
+                log.tools.append(call.tool)
             else:
                 agent.overflowed("run_details")
-        reading = Reading(
-            trace, call, Step.of(call, role_of(call.tool, rules), trace.calls), rules.loop_repeats
+        addition = Addition(
+            log, call, Step.of(call, role_of(call.tool, rules), log.calls), rules.loop_repeats
         )
-        trace.unproductive += reading.unproductive
-        self.unproductive += reading.unproductive
-        if reading.overflow:
-            agent.overflowed("remembered_calls", reading.overflow)
-        for name, tokens in reading.wasted:
+        log.unproductive += addition.unproductive
+        self.unproductive += addition.unproductive
+        if addition.overflow:
+            agent.overflowed("remembered_calls", addition.overflow)
+        for name, tokens in addition.wasted:
             amount = self._add_tokens(name, tokens, WASTEFUL[name])
             agent.tell("on_waste", call.run_id, name, amount, tokens is None)
-        for name in reading.found:
-            self._count(agent, name, call.run_id, trace)
-        agent.tell("on_step", call, trace)
-        agent.wake(self._due(agent, trace))
+        for name in addition.found:
+            self._count(agent, name, call.run_id, log)
+        agent.tell("on_step", call, log)
+        agent.wake(self._due(agent, log))
 
-    def _begin(self, agent: Agent, call: Call) -> Trace:
+    def _begin(self, agent: Agent, call: Call) -> CallLog:
         while len(self.open) >= agent.rules.calls.open_runs:
-            oldest = next((key for key, trace in self.open.items() if trace.ended), None)
+            oldest = next((key for key, log in self.open.items() if log.ended), None)
             if oldest is None:
                 agent.overflowed("open_runs")
             self._close(agent, oldest or next(iter(self.open)))
         outcome = None if call.continues else agent[Runs].find(call.run_id)
-        return Trace(agent.now) if outcome is None else Trace(agent.now, True, outcome.success)
+        return CallLog(agent.now) if outcome is None else CallLog(agent.now, True, outcome.success)
 
     def _add_tokens(self, name: str, tokens: float | None, estimate: float) -> float:
         found = self.found.get(name) or self.found.setdefault(name, Found())
@@ -124,14 +124,14 @@ class Traces(Processor):
         found.estimated |= tokens is None
         return amount
 
-    def _count(self, agent: Agent, name: str, run_id: str, trace: Trace) -> None:
+    def _count(self, agent: Agent, name: str, run_id: str, log: CallLog) -> None:
         if name in PRODUCTIVE:
-            reported = [step.tokens for step in trace.steps[-3:] if step.tokens is not None]
+            reported = [step.tokens for step in log.steps[-3:] if step.tokens is not None]
             self._add_tokens(name, sum(reported) if len(reported) == 3 else None, PRODUCTIVE[name])
         found = self.found.setdefault(name, Found())
         found.count += 1
-        if name not in trace.found:
-            trace.found.append(name)
+        if name not in log.found:
+            log.found.append(name)
             if len(run_id) <= _MAX_EXAMPLE_LENGTH:
                 found.runs.append(run_id)
                 del found.runs[: -5 if name in PRODUCTIVE else -MAX_EXAMPLES]
@@ -140,21 +140,21 @@ class Traces(Processor):
             agent.publish.pattern("sequence", name, found.described(name).model_dump())
 
     def on_outcome(self, agent: Agent, outcome: Outcome) -> None:
-        if (trace := self.open.get(outcome.run_id)) is not None:
-            trace.last, trace.ended, trace.success = agent.now, True, outcome.success
-            agent.wake(self._due(agent, trace))
+        if (log := self.open.get(outcome.run_id)) is not None:
+            log.last, log.ended, log.success = agent.now, True, outcome.success
+            agent.wake(self._due(agent, log))
 
     def on_amended(self, agent: Agent, before: Outcome, after: Outcome, settled: bool) -> None:
-        if (trace := self.open.get(after.run_id)) is not None:
-            trace.success = after.success
+        if (log := self.open.get(after.run_id)) is not None:
+            log.success = after.success
 
     @staticmethod
-    def _due(agent: Agent, trace: Trace) -> float:
-        return trace.last + (agent.rules.calls.linger if trace.ended else agent.rules.calls.abandon_after)
+    def _due(agent: Agent, log: CallLog) -> float:
+        return log.last + (agent.rules.calls.linger if log.ended else agent.rules.calls.abandon_after)
 
     def on_time(self, agent: Agent) -> None:
-        for run_id, trace in list(self.open.items()):
-            if agent.now >= (due := self._due(agent, trace)):
+        for run_id, log in list(self.open.items()):
+            if agent.now >= (due := self._due(agent, log)):
                 self._close(agent, run_id)
             else:
                 agent.wake(due)
@@ -162,7 +162,7 @@ class Traces(Processor):
     on_rules = on_time
 
     def on_end(self, agent: Agent) -> None:
-        for run_id in [run_id for run_id, trace in self.open.items() if trace.ended]:
+        for run_id in [run_id for run_id, log in self.open.items() if log.ended]:
             self._close(agent, run_id)
 
     def on_retire(self, agent: Agent) -> None:

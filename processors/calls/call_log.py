@@ -75,7 +75,7 @@ class Repeat(Struct, array_like=True, gc=False):
     """The first repeat is booked as waste only once there is another."""
 
 
-class Trace(Struct, omit_defaults=True):
+class CallLog(Struct, omit_defaults=True):
     last: float
     """The time of its last call or its outcome."""
     ended: bool = False
