@@ -117,6 +117,11 @@ class Metric(Enum):
     INPUT_BACKLOG_RECORDS = "gauge", "", "Records that wait in its input partitions."
     FOLD_DELAY_SECONDS = "gauge", "", "How long ago the entries being folded were received."
     INPUT_TOMBSTONES = "counter", "", "Input records with no value, which are passed over."
+    INPUT_OTHER_ENVIRONMENTS = (
+        "counter",
+        "",
+        "Spans and logs on the Collector's topics that a setting left out.",
+    )
     INTAKE_BATCHES = "counter", "", "Batches taken from the input topics."
     INTAKE_ENTRIES = "counter", "", "Events, spans and refusals in those batches."
     FOLD_BATCHES = "counter", "", "Batches of ledger records folded."

@@ -20,6 +20,7 @@ from aiokafka.errors import (
     OffsetOutOfRangeError,
 )
 
+from trackrecord.inputs.translation import Notes
 from trackrecord.schemas.entries import (
     Entry,
     InputEvent,
@@ -74,6 +75,8 @@ class Intake:
         self.behind_at = 0.0
         """When it last had a backlog worth the name."""
         self.tombstones = 0
+        self.notes = Notes()
+        """Of the Collector's records."""
         self.batches = 0
         self.entries = 0
 
@@ -163,7 +166,7 @@ class Intake:
             else:
                 # A Collector's record holds thousands of spans, and the stall guard watches this loop.
                 await asyncio.sleep(0)
-                bodies = collected(record, self._settings, now)
+                bodies = collected(record, self._settings, now, self.notes)
             for index, body in enumerate(bodies):
                 key = source if isinstance(body, Refusal) else key_of(body)
                 entries[partition_of(key, count)].append(Entry(body, now, source, record.offset, index))

@@ -47,6 +47,7 @@ class Vitals:
     ledger_backlog: dict[int, int] = field(default_factory=dict)
     delay: float = 0.0
     tombstones: int = 0
+    other_environments: int = 0
     checkpoints: int = 0
     restore_seconds: float = 0.0
     restored_records: int = 0
@@ -100,6 +101,7 @@ class Scrape:
         add(Metric.INPUT_BACKLOG_RECORDS, vitals.input_backlog)
         add(Metric.FOLD_DELAY_SECONDS, vitals.delay)
         add(Metric.INPUT_TOMBSTONES, vitals.tombstones)
+        add(Metric.INPUT_OTHER_ENVIRONMENTS, vitals.other_environments)
         add(Metric.INTAKE_BATCHES, vitals.intake_batches)
         add(Metric.INTAKE_ENTRIES, vitals.intake_entries)
         add(Metric.FOLD_BATCHES, vitals.fold_batches)

@@ -10,7 +10,7 @@ from trackrecord.inputs.checking import BadRecordError, check, parse
 from trackrecord.inputs.cloudevents import unwrapped, with_envelope
 from trackrecord.inputs.otlp.records import UndecodableError
 from trackrecord.inputs.otlp.requests import Signal, exported
-from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.translation import Fields, Notes
 from trackrecord.schemas.entries import DIGEST_BYTES, InputEvent, Order, Refusal, Span
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.times import parse_time
@@ -77,12 +77,14 @@ def checked(record: ConsumerRecord, settings: Settings, topics: Topics, now: flo
     return event
 
 
-def collected(record: ConsumerRecord, settings: Settings, now: float) -> Iterator[InputEvent | Refusal]:
+def collected(
+    record: ConsumerRecord, settings: Settings, now: float, notes: Notes
+) -> Iterator[InputEvent | Refusal]:
     """A record of the Collector's. A refusal has no excerpt, which would be of prompts."""
     written, signal = _written(record, now), collector_topics(settings)[record.topic]
     try:
         for fields in exported(
-            record.value, signal, settings.otlp, as_json=bool(_OTLP_JSON.match(record.value))
+            record.value, signal, settings.otlp, as_json=bool(_OTLP_JSON.match(record.value)), notes=notes
         ):
             try:
                 if isinstance(fields, BadRecordError):

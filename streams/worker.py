@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections.abc import Awaitable, Callable, Iterable
 
+from trackrecord.inputs.otlp.conventions import of_other_environments
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.entries import Entry, NewRules, Tick
 from trackrecord.schemas.settings import Settings
@@ -206,6 +207,7 @@ class Worker:
             ledger_backlog=backlog,
             delay=delay,
             tombstones=intake.tombstones,
+            other_environments=of_other_environments(intake.notes),
             checkpoints=fold.owned.checkpoints,
             restore_seconds=fold.restore_seconds,
             restored_records=fold.table.restored_records,

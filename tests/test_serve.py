@@ -204,6 +204,11 @@ def test_spans_of_other_environments_are_counted(deployment):
     assert server.metric("ingest_items_total", route="/v1/traces", result="accepted") == [1]
     assert server.metric("ingest_items_total", result="other_environment") == [2, 1]
 
+    deployment.settings["otlp__spans_topic"] = topic = f"{deployment.prefix}_otlp_spans"
+    deployment.produce([request], topic)
+    worker = deployment.worker()
+    eventually(lambda: worker.metric("input_other_environments_total") == [2])
+
 
 def test_while_the_broker_is_stopped_otlp_gets_503_and_the_retry_counts_once(local_kafka, prefix, tmp_path):
     with (
