@@ -3,7 +3,7 @@
 An exception in one processor stops no other. It is noted, and the partition makes a dead letter of it.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Any, TypeVar
 
@@ -53,16 +53,22 @@ class Effects:
 
 
 @cache
-def _listeners(kinds: tuple[type[Processor], ...]) -> dict[str, list[tuple[int, Callable[..., None]]]]:
-    hooks = [name for name in vars(Processor) if name.startswith("on_")]
-    return {
-        hook: [
-            (place, getattr(kind, hook))
-            for place, kind in enumerate(kinds)
-            if getattr(kind, hook) is not getattr(Processor, hook)
-        ]
-        for hook in hooks
-    }
+def _listeners(kinds: tuple[type[Processor], ...], hook: str) -> list[int]:
+    return [place for place, kind in enumerate(kinds) if getattr(kind, hook) is not getattr(Processor, hook)]
+
+
+class _Hooks(dict[str, tuple[Any, ...]]):
+    """The methods to call for each hook, looked up when it is first needed."""
+
+    __slots__ = ("_processors",)
+
+    def __init__(self, processors: list[Processor]) -> None:
+        self._processors = processors
+
+    def __missing__(self, hook: str) -> tuple[Any, ...]:
+        places = _listeners(tuple(map(type, self._processors)), hook)
+        methods = self[hook] = tuple(getattr(self._processors[place], hook) for place in places)
+        return methods
 
 
 class Agent:
@@ -89,7 +95,7 @@ class Agent:
             for kind in kinds
         ]
         self._by_kind: dict[type, Any] = {type(processor): processor for processor in self._processors}
-        self._listeners = _listeners(tuple(kinds))
+        self._hooks = _Hooks(self._processors)
         self.now = 0.0
         """The agent's clock while an entry is folded."""
         self.run_number = 0
@@ -118,27 +124,25 @@ class Agent:
         return standing.newest + max(0.0, received - standing.newest_received)
 
     def tell(self, hook: str, *arguments: object) -> None:
-        processors = self._processors
-        for place, method in self._listeners[hook]:
+        for method in self._hooks[hook]:
             try:
-                method(processors[place], self, *arguments)
+                method(self, *arguments)
             except Exception as error:
-                self._failed(place, error)
+                self._failed(method.__self__, error)
 
     def show(self, hook: str, event: object) -> None:
         """`tell` for the hooks of every event: unpacking arguments takes longer than many of them do."""
-        processors = self._processors
-        for place, method in self._listeners[hook]:
+        for method in self._hooks[hook]:
             try:
-                method(processors[place], self, event)
+                method(self, event)
             except Exception as error:
-                self._failed(place, error)
+                self._failed(method.__self__, error)
 
-    def _failed(self, place: int, error: Exception) -> None:
+    def _failed(self, processor: Processor, error: Exception) -> None:
         if isinstance(error, MemoryError):
             # It depends on the machine, not on the entries: going on would make this fold differ.
             raise error
-        self.effects.failures.append((self._processors[place].name, error))
+        self.effects.failures.append((processor.name, error))
 
     def wake(self, at: float) -> None:
         """Asks for `on_time` once the clock reaches `at`. Whoever still waits then asks again."""

@@ -15,6 +15,7 @@ from trackrecord.processors.agent import Agent, Effects
 from trackrecord.processors.dead_letters import dead_letter
 from trackrecord.processors.interleaving import Interleaving
 from trackrecord.processors.partition_records import Folded, Receipt, Shared
+from trackrecord.processors.plain_rules import plain
 from trackrecord.processors.processor import Processor
 from trackrecord.processors.registry import AGENT_PROCESSORS, FLEET_PROCESSORS, LANE_PROCESSORS
 from trackrecord.processors.spans.assembler import Assembler
@@ -70,6 +71,8 @@ class Partition:
         self._processors = processors or AGENT_PROCESSORS
         self.shared = shared or Shared()
         self.rules = _read_rules(self.shared.rules or "{}")
+        self._plain_rules: dict[int, AgentRules] = {}
+        """By the identity of those that `rules` holds."""
         self.agents: dict[str, Agent] = {}
         """By key; the fleet's own state and the lanes of traces are among them."""
         self.agent_count = 0
@@ -94,7 +97,10 @@ class Partition:
         if not is_agent(key):
             return FLEET, self.rules
         name = self.rules.name_of(key)
-        return name, self.rules.for_agent(name)
+        rules = self.rules.for_agent(name)
+        if id(rules) not in self._plain_rules:
+            self._plain_rules[id(rules)] = plain(rules)
+        return name, self._plain_rules[id(rules)]
 
     def fold(self, entries: Iterable[Entry]) -> Folded:
         marks, agents, order = self.shared.marks, self.agents, Interleaving(self._effects)
@@ -191,7 +197,7 @@ class Partition:
     def _new_rules(self, body: NewRules, entry: Entry) -> None:
         if body.json == self.shared.rules:
             return
-        self.rules = _read_rules(body.json)
+        self.rules, self._plain_rules = _read_rules(body.json), {}
         self.shared.rules = body.json
         for key in sorted(self.agents):
             agent = self.agents[key]

@@ -22,6 +22,8 @@ TOMBSTONE_AFTER = 86_400
 MAX_RETIRED = 200
 
 _new_hash = blake2b(digest_size=12).copy
+_new_alert = Alert.__pydantic_validator__.validate_python
+"""A third quicker than the constructor."""
 
 
 def _hashed(text: str) -> str:
@@ -86,19 +88,21 @@ class Publisher:
         """An alert that is over once it is sent."""
         agent = self._agent
         alert_id = _hashed(f"{agent.key}\0{self.serial(kind, metric)}")
-        details.setdefault("severity", "info")
-        alert = Alert(
-            id=_hashed(f"{alert_id}\x001"),
-            revision=1,
-            time=format_time(time),
-            agent=agent.name,
-            alert_id=alert_id,
-            kind=kind,
-            state="firing",
-            metric=metric,
-            outcomes_seen=agent.standing.outcomes,
-            labels=agent.rules.labels,
-            **details,
+        alert: Alert = _new_alert(
+            {
+                "id": _hashed(f"{alert_id}\x001"),
+                "revision": 1,
+                "time": format_time(time),
+                "agent": agent.name,
+                "alert_id": alert_id,
+                "kind": kind,
+                "severity": "info",
+                "state": "firing",
+                "metric": metric,
+                "outcomes_seen": agent.standing.outcomes,
+                "labels": agent.rules.labels,
+                **details,
+            }
         )
         agent.effects.outputs.append(alert)
         return alert

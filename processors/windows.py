@@ -56,6 +56,8 @@ class Windows(Processor):
                 bucket = window.buckets[number] = Tally()
                 while (oldest := min(window.buckets)) <= expired:
                     del window.buckets[oldest]
+                    if oldest == expired:
+                        break
             buckets.append(bucket)
         add_to_each(buckets, outcome)
         if self.latest and time < self.latest[-1][0]:

@@ -3,12 +3,15 @@
 import re
 from datetime import UTC, datetime
 from functools import lru_cache
+from math import floor
 from typing import Annotated
 
 from pydantic import BeforeValidator, Field, WithJsonSchema
 
 _YEAR_10000 = 253_402_300_800
 _UNITS = {"d": 86_400, "h": 3_600, "m": 60, "s": 1}
+_TWO_DIGITS = [f"{n:02}" for n in range(60)]
+_THREE_DIGITS = [f"{n:03}" for n in range(1_000)]
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([dhms]?)")
 _NUMBER = re.compile(r"\d{9,19}(\.\d+)?")
 _LEAP_SECOND = re.compile(r"(?<=\d\d:\d\d:)60")
@@ -40,10 +43,18 @@ def parse_time(value: object) -> float:
     return float(seconds)
 
 
+@lru_cache(maxsize=256)
+def _format_hour(hour: int) -> str:
+    return f"{datetime.fromtimestamp(hour * 3_600, UTC):%Y-%m-%dT%H}"
+
+
 @lru_cache(maxsize=16)
 def format_time(seconds: float) -> str:
     """RFC 3339 in UTC, to the millisecond."""
-    return datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")[:-6] + "Z"
+    # Rounded to microseconds first, as datetime does: 0.123 may be stored as a little less.
+    millis = floor(seconds) * 1_000 + round(seconds % 1 * 1e6) // 1_000
+    minute, second = _TWO_DIGITS[millis // 60_000 % 60], _TWO_DIGITS[millis // 1_000 % 60]
+    return f"{_format_hour(millis // 3_600_000)}:{minute}:{second}.{_THREE_DIGITS[millis % 1_000]}Z"
 
 
 def format_minute(seconds: float) -> str:

@@ -1,5 +1,8 @@
 """Times, spans, versions and rates as users write and read them."""
 
+import random
+from datetime import UTC, datetime
+
 import pytest
 
 from trackrecord.processors.measures import percent
@@ -85,3 +88,11 @@ def test_versions():
 def test_a_rate_is_never_rounded_to_all_or_nothing():
     rates = (0, 0.00004, 0.02, 0.8, 0.9996, 0.99996, 1)
     assert [percent(rate) for rate in rates] == ["0%", "0.004%", "2.0%", "80%", "99.96%", "99.996%", "100%"]
+
+
+def test_a_time_is_written_as_datetime_writes_it():
+    rng = random.Random(1)
+    edges = [0, 59.9999996, 3_599.9999994, 1_767_225_599.9999998, 1_767_225_600.123, 253_402_300_799.999]
+    for seconds in edges + [round(rng.uniform(0, 4e9), rng.randrange(8)) for _ in range(2_000)]:
+        expected = datetime.fromtimestamp(seconds, UTC).isoformat(timespec="milliseconds")
+        assert format_time(seconds) == expected.replace("+00:00", "Z")
