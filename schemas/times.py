@@ -32,8 +32,8 @@ def parse_time(value: object) -> float:
     elif isinstance(value, int | float | str) and not isinstance(value, bool):
         seconds = float(value) if isinstance(value, str) else value
         # As seconds, 1e11 is the year 5138; as milliseconds, 1973.
-        for floor, per_second in ((1e20, 1), (1e17, 10**9), (1e14, 10**6), (1e11, 10**3)):
-            if seconds >= floor:
+        for least, per_second in ((1e20, 1), (1e17, 10**9), (1e14, 10**6), (1e11, 10**3)):
+            if seconds >= least:
                 seconds = seconds / per_second if per_second > 1 else _YEAR_10000
                 break
     else:
