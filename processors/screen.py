@@ -6,6 +6,9 @@ and the sums start again from there.
 
 from trackrecord.processors.exact import CLOSE
 
+_LEAST_DOUBT = 1e-300
+"""Smaller squares underflow, and lose their digits."""
+
 
 class Screen:
     __slots__ = ("_doubt", "_limit", "_n", "_origin", "_squares", "_total")
@@ -13,7 +16,7 @@ class Screen:
     def __init__(self, n: int, mean: float, deviation: float, z: float) -> None:
         self._n, self._limit, self._origin = float(n), z * z / (n - 1), mean
         self._total, self._squares = 0.0, deviation * deviation * (n - 1)
-        self._doubt = CLOSE * mean * mean
+        self._doubt = CLOSE * mean * mean + _LEAST_DOUBT
         """Far more than rounding has added to the squares, even after a huge value has come and gone."""
 
     def slide(self, value: float, leaving: float) -> bool:

@@ -78,3 +78,11 @@ def test_anomalies_stay_exact_after_huge_values_have_left_the_window(level):
     for n in range(5, len(values)):
         earlier = [Fraction(value) for value in values[max(0, n - 9) : n]]
         assert found[n] == ((Fraction(values[n]) - mean(earlier)) ** 2 > 9 * variance(earlier)), n
+
+
+def test_an_anomaly_is_found_among_values_whose_squares_underflow():
+    driver = Driver(signals={"quiet": 0, "anomaly_size": 5})
+    for digit in (2, 5, 8, 7, 3, 7, 5):
+        driver.send(status="unknown", cost_usd=float(f"{digit}e-161"))
+    # The last five have a mean of 6 and a deviation of 2.
+    assert [alert.kind for alert in driver.send(status="unknown", cost_usd=1.99e-161)] == ["anomaly"]
