@@ -237,3 +237,11 @@ def test_tags_that_never_repeat_crowd_out_nothing():
         driver.send(success=True, **{"domains": ["d"], "tags": [f"run-{number}"]} | late)
     assert [only(driver, **c)["frequency"] for c in ({"domain": "late"}, {"tag": "steady"})] == [99, 99]
     assert driver.agent()["overflow"]["slices"] > 300
+
+
+def test_a_slice_can_lose_its_place_to_another_of_the_same_outcome():
+    driver = Driver(step=0)
+    for number in range(99):
+        driver.outcomes("111", tags=[f"steady-{number}"])
+    driver.outcomes("111", tags=["first", "second"])
+    assert driver.agent()["overflow"]["slices"] == 1 + 2 + 2

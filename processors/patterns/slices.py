@@ -141,13 +141,14 @@ class Slices(Struct, omit_defaults=True):
     """The time of all outcomes while they share one, as in a file with no times; then −1."""
 
     def add(self, outcome: Outcome, run: int, overflowed: Callable[[str], None]) -> list[Key]:
-        """Returns the slices that took it."""
+        """Returns the slices that took it, and did not have to make room for another of its own."""
         day = day_of(outcome.time)
         if day < self.first_day:
             return []
         if self.instant != outcome.time:
             self.instant = outcome.time if self.instant is None else -1.0
-        taken, example = [], _example(outcome, day)
+        example = _example(outcome, day)
+        taken: list[Key] = []
         rows: list[Counts] = []
         for key in keys_of(outcome):
             slice_ = self.by_key.get(key)
@@ -157,6 +158,7 @@ class Slices(Struct, omit_defaults=True):
                 rows = []
                 if not self._make_room(key, overflowed):
                     continue
+                taken = [each for each in taken if each in self.by_key]
                 slice_ = self.by_key[key] = Slice(run, Counts())
             counts = slice_.days.get(day)
             if counts is None:
