@@ -298,3 +298,11 @@ def test_what_a_run_has_too_many_of_is_counted():
         fail(driver, "timed out", f"slow{number}", "many failures")
     # The last one's lesson, and the call that a fix would be compared with.
     assert driver.agent()["overflow"] == {"run_details": 9 + 2}
+
+
+def test_practices_that_never_repeat_can_all_fade_from_a_domain_at_once():
+    driver = Driver()
+    # The counts are halved at the 400th verdict.
+    for number in range(1, 401):
+        driver.send(success=number == 400, domains=["d"], practices=[f"practice {number}"])
+    assert not [output for output in driver.outputs if getattr(output, "stage", "") == "processor"]

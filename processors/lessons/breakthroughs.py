@@ -109,7 +109,7 @@ class Breakthroughs(Processor):
         for feature in features:
             lost, won = tries.features.get(feature, (0, 0))
             # Strict, because it is asked again at each success.
-            if chance_of_so_many(won, successes, lost, failures) < 0.002 / len(tries.features):
+            if chance_of_so_many(won, successes, lost, failures) < 0.002 / max(1, len(tries.features)):
                 found = (
                     f"{won} of its {successes} successes had {feature}, and {lost} of its {failures} failures"
                 )
