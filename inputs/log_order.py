@@ -87,11 +87,13 @@ def as_log(paths: Sequence[str], max_line_bytes: int) -> Log | None:
         if path == STANDARD_INPUT or not Path(path).is_file():
             return None
         lines = falls = rises = 0
+        first, series = 0.0, list[float]()
         try:
             for times in _times(path, max_line_bytes):
                 start, lines = times[0] if start is None else start, lines + len(times)
-                falls += sum(map(float.__gt__, times, times[1:]))
-                rises += sum(map(float.__lt__, times, times[1:]))
+                first, series = first if series else times[0], series[-1:] + times
+                falls += sum(map(float.__gt__, series, series[1:]))
+                rises += sum(map(float.__lt__, series, series[1:]))
                 blocks.append(_Block((file, lines), min(times), max(times)))
                 if len(blocks) > MAX_HELD_BLOCKS:
                     surely_past = max(surely_past, blocks[-1 - MAX_HELD_BLOCKS].latest)
@@ -99,8 +101,8 @@ def as_log(paths: Sequence[str], max_line_bytes: int) -> Log | None:
                     return None
         except (OSError, ValueError, RecursionError):
             return None
-        # It may be newest first, and then its equal times are turned round too.
-        if falls > 1.5 * rises:
+        # It may be newest first, and then its equal times are turned round too. Bad lines' times add rises.
+        if falls > 1.5 * rises or (series and series[-1] < first):
             return None
     if start is None:
         return None

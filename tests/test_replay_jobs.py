@@ -147,3 +147,18 @@ def test_a_log_that_is_nearly_in_order_comes_sorted_before_its_end_is_read(tmp_p
     )
     assert list(found) == sorted(expected)
     assert max(count - given for given, count in enumerate(read)) < 50
+
+
+def test_a_file_that_is_newest_first_is_no_log_even_if_each_line_fills_a_block(tmp_path):
+    event = {"agent": "a", "success": True, "description": "x" * log_order.BLOCK_BYTES}
+    path = write_events(tmp_path / "back.jsonl", [event | {"time": 1e9 + n} for n in (2, 1, 1)])
+    assert [line for _, _, line in EventFiles([str(path)], 1_000_000, now=2e9).bodies()] == [3, 2, 1]
+
+
+def test_the_times_of_bad_lines_do_not_hide_that_a_file_is_newest_first(tmp_path):
+    lines = [(2, True), (9, "refused"), (1, True), (1, False)]
+    path = write_events(
+        tmp_path / "back.jsonl", [{"agent": "a", "success": each, "time": 1e9 + n} for n, each in lines]
+    )
+    bodies = EventFiles([str(path)], 1_000, now=2e9).bodies()
+    assert [line for body, _, line in bodies if not isinstance(body, Refusal)] == [4, 3, 1]
