@@ -1,7 +1,6 @@
 """Measures the worker on simulated events, and prints each target with met or MISSED. It needs Linux."""
 
 import argparse
-import gc
 import sys
 import tempfile
 from pathlib import Path
@@ -12,6 +11,7 @@ from benchmarks.speed.scaling import Scaling
 from benchmarks.speed.targets import Target
 from benchmarks.speed.trial import BROKER
 from deploy.local.kafka import Cluster
+from trackrecord.streams.garbage import collect_rarely
 
 _SCALINGS = {"events": Scaling.more_events, "agents": Scaling.more_agents, "workers": Scaling.more_workers}
 _PARTS = ["hosts", *_SCALINGS, "replay"]
@@ -37,7 +37,7 @@ def main() -> int:
         "--seconds", type=int, default=30, help="of the steady stream; 30 take in one checkpoint of each host"
     )
     args = parser.parse_args()
-    gc.set_threshold(50_000, 20, 100)
+    collect_rarely()
     for host, peer in comparison.PEERS.items():
         if "hosts" in args.parts and host in args.hosts:
             python_for(peer.module)

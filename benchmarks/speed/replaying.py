@@ -32,4 +32,4 @@ def compare(folder: Path, count: int) -> list[Target]:
         f"and with --jobs 1 {alone:.1f} s ({alone / validating:.1f} ×)",
         flush=True,
     )
-    return [at_most("time of a replay, against validation alone", replaying / validating, 15)]
+    return [at_most("time of a replay on all cores, against validation on one", replaying / validating, 15)]

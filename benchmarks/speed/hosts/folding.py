@@ -3,7 +3,6 @@
 A peer is started as `python -m MODULE BROKER PREFIX FOLDER`.
 """
 
-import gc
 import sys
 import time
 from collections.abc import Iterable
@@ -15,6 +14,7 @@ from trackrecord.processors.partition_records import Shared
 from trackrecord.schemas.entries import Entry, InputEvent, Refusal
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.topics import Topics
+from trackrecord.streams.garbage import collect_rarely
 
 THRESHOLDS = [{"measure": "success", "below": 0.72}]
 """The one detector that is off until a user gives it a rule."""
@@ -33,7 +33,7 @@ class Published(NamedTuple):
 
 def start() -> tuple[str, str, str]:
     """Tunes the collector as the worker does, and returns the broker, the prefix and a folder."""
-    gc.set_threshold(50_000, 20, 100)
+    collect_rarely()
     broker, prefix, folder = sys.argv[1:]
     return broker, prefix, folder
 
