@@ -1,4 +1,4 @@
-"""How every Kafka client of ours connects, and the producer and reader that they share."""
+"""How every Kafka client of ours connects, and how a send is awaited."""
 
 import asyncio
 import contextlib
