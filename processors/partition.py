@@ -71,8 +71,8 @@ class Partition:
         self._processors = processors or AGENT_PROCESSORS
         self.shared = shared or Shared()
         self.rules = _read_rules(self.shared.rules or "{}")
-        self._plain_rules: dict[int, AgentRules] = {}
-        """By the identity of those that `rules` holds."""
+        self._plain_rules: dict[tuple[str, ...], AgentRules] = {}
+        """By the patterns that apply."""
         self.agents: dict[str, Agent] = {}
         """By key; the fleet's own state and the lanes of traces are among them."""
         self.agent_count = 0
@@ -97,10 +97,9 @@ class Partition:
         if not is_agent(key):
             return FLEET, self.rules
         name = self.rules.name_of(key)
-        rules = self.rules.for_agent(name)
-        if id(rules) not in self._plain_rules:
-            self._plain_rules[id(rules)] = plain(rules)
-        return name, self._plain_rules[id(rules)]
+        if (patterns := self.rules.patterns_for(name)) not in self._plain_rules:
+            self._plain_rules[patterns] = plain(self.rules.for_agent(name))
+        return name, self._plain_rules[patterns]
 
     def fold(self, entries: Iterable[Entry]) -> Folded:
         marks, agents, order = self.shared.marks, self.agents, Interleaving(self._effects)

@@ -278,13 +278,15 @@ class Rules(AgentRules):
     def _by_patterns(self) -> dict[tuple[str, ...], AgentRules]:
         return {(): self}
 
-    def for_agent(self, name: str) -> AgentRules:
+    def patterns_for(self, name: str) -> tuple[str, ...]:
         """Patterns apply in their order, and the agent's own name last."""
-        patterns = (
+        return (
             *(p for p in self.agents if p != name and fnmatchcase(name, p)),
             *([name] if name in self.agents else []),
         )
-        if patterns not in self._by_patterns:
+
+    def for_agent(self, name: str) -> AgentRules:
+        if (patterns := self.patterns_for(name)) not in self._by_patterns:
             values = self._for_all
             for pattern in patterns:
                 values = merged(values, self.agents[pattern])
