@@ -3,6 +3,7 @@
 import pytest
 
 from tests.driver import START, Driver
+from trackrecord.processors.pages import charts
 
 EIGHT_IN_TEN = "11110"
 OLD = {"model_version": "m1", "prompt_version": "p1"}
@@ -215,3 +216,15 @@ def test_a_healthy_provisional_baseline_stops_at_1000_outcomes():
     driver = Driver()
     driver.outcomes(EIGHT_IN_TEN * 300)
     assert driver.agent()["baseline"]["outcomes"] == 1_000
+
+
+def test_a_chart_that_makes_room_for_another_as_it_crosses_is_passed_over(monkeypatch):
+    monkeypatch.setattr(charts, "MAX_SCOPES", 2)
+    driver = Driver()
+    for domains in (["a"], ["a", "b"]):
+        driver.outcomes("1" * 300, domains=domains)
+    assert driver.command("promote_baseline") is None
+    # Each failure adds nearly ln 6.5, so the third crosses 5 in a, whose charts then make room for b's.
+    driver.outcomes("00", domains=["a"])
+    driver.outcomes("0", domains=["a", "b"])
+    assert driver.agent()["overflow"] == {"charts": 1}

@@ -70,7 +70,8 @@ class Charts(Struct, omit_defaults=True):
             if not rises and not any(charts):
                 del self.scopes[scope]
         for scope, place in suspects:
-            if (finding := self._confirm(scope, place, stick, agent[Traffic])) is not None:
+            # It may since have made room for another.
+            if scope in self.scopes and (finding := self._confirm(scope, place, stick, agent[Traffic])):
                 return finding
         return None
 
