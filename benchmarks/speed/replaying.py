@@ -27,9 +27,11 @@ def compare(folder: Path, count: int) -> list[Target]:
     validating = min(_seconds(validate) for _ in range(3))
     replay = [*TRACKRECORD, "replay", str(file), f"--set=thresholds={THRESHOLDS_SETTING}"]
     replaying, alone = _seconds(replay), _seconds([*replay, "--jobs=1"])
+    with_events = _seconds([*replay, f"--events={folder / 'outputs.jsonl'}"])
     print(
         f"{count:,} lines: validation alone {validating:.2f} s, replay {replaying:.1f} s, "
-        f"and with --jobs 1 {alone:.1f} s ({alone / validating:.1f} ×)",
+        f"with --jobs 1 {alone:.1f} s ({alone / validating:.1f} ×), "
+        f"and with --events {with_events:.1f} s ({with_events / validating:.1f} ×)",
         flush=True,
     )
     return [at_most("time of a replay on all cores, against validation on one", replaying / validating, 15)]
