@@ -38,6 +38,22 @@ class Sent:
     calls: Counter[str] = field(default_factory=Counter)
     tokens: Counter[str] = field(default_factory=Counter)
 
+    def again(self, value: bytes) -> None:
+        """A record that is in its topic once more than it was sent. Only an id can tell it from a new one."""
+        self.records += 1
+        event = {} if value in _BAD else msgspec.json.decode(value)
+        if "id" in event:
+            self.duplicates += 1
+        elif event.get("agent") in self.outcomes:
+            self.count(event)
+
+    def count(self, event: dict[str, Any]) -> None:
+        if event["type"] == "task_outcome":
+            self.outcomes[event["agent"]] += 1
+            self.tokens[event["agent"]] += event["tokens"]
+        elif event["type"] == "tool_call":
+            self.calls[event["agent"]] += 1
+
 
 def agent_name(original: str, copy: int) -> str:
     return f"{original}-{copy}"
@@ -99,11 +115,7 @@ class Load:
     def _record(self, topic: str, event: dict[str, Any], *, keyed: bool = True) -> Record:
         sent, agent, kind = self.sent, event["agent"], event["type"]
         event["time"] = self._start + sent.records * self._step
-        if kind == "task_outcome":
-            sent.outcomes[agent] += 1
-            sent.tokens[agent] += event["tokens"]
-        elif kind == "tool_call":
-            sent.calls[agent] += 1
+        sent.count(event)
         return self._counted(
             kind, Record(topic, agent.encode() if keyed else None, msgspec.json.encode(event))
         )
@@ -115,10 +127,13 @@ class Load:
 
 
 class Feed:
-    """An idempotent producer that outlasts any fault, so that each record is in its topic exactly once."""
+    """An idempotent producer that outlasts any fault.
+
+    When leaders move, librdkafka can still write a batch twice (its issue 4953), so records are numbered.
+    """
 
     def __init__(self, broker: str, records: Iterator[Record]) -> None:
-        self._records = records
+        self._records = enumerate(records)
         self._failures: list[object] = []
         self._producer = Producer(
             {
@@ -138,8 +153,8 @@ class Feed:
         )
 
     def send(self, count: int) -> None:
-        for topic, key, value in itertools.islice(self._records, count):
-            self._producer.produce(topic, value, key)
+        for number, (topic, key, value) in itertools.islice(self._records, count):
+            self._producer.produce(topic, value, key, headers={"number": str(number)})
         self._producer.poll(0)
 
     def flush(self) -> None:

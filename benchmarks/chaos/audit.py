@@ -52,6 +52,7 @@ class Audit:
 
     def run(self, sent: Sent, exported: list[dict[str, float]]) -> Findings:
         """All workers must have stopped. `exported` is what each showed once it had caught up."""
+        self._add_producers_repeats(sent)
         stored = {number: self._stored(number) for number in self._numbers}
         self._count(sent, Fleet({number: table for number, (table, _) in stored.items()}, 0, live=False))
         for number, (table, cursor) in stored.items():
@@ -60,6 +61,17 @@ class Audit:
         self._compare_exports(exported)
         self._findings.faults["summaries that missed the fleet"] = len(self._summaries - self._handed_over)
         return self._findings
+
+    def _add_producers_repeats(self, sent: Sent) -> None:
+        """Workers answer for what is in the input topics."""
+        numbers, count = set(), sent.records
+        for topic in self._topics.inputs:
+            for message in read(self._broker, topic, self._numbers):
+                if (number := repr(message.headers())) in numbers:
+                    sent.again(message.value() or b"")
+                numbers.add(number)
+        self._findings.seen["records that the load's producer repeated"] = sent.records - count
+        self._findings.faults["records that never reached their topic"] = count - len(numbers)
 
     def _stored(self, number: int) -> tuple[Partition, int]:
         records: Records = {}
