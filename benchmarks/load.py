@@ -129,7 +129,7 @@ class Load:
 class Feed:
     """An idempotent producer that outlasts any fault.
 
-    When leaders move, librdkafka can still write a batch twice (its issue 4953), so records are numbered.
+    When leaders move, librdkafka can still write a batch twice, so records are numbered.
     """
 
     def __init__(self, broker: str, records: Iterator[Record]) -> None:
