@@ -1,7 +1,8 @@
 """Fills a provisional baseline, without feeding it the drop that it should catch.
 
-The first values go straight in. After that each is held until up to 200 later outcomes have been seen, and
-goes in only if those held, taken together, are no worse than the baseline so far.
+The first values go straight in. After that each is held until about 200 later outcomes have been seen, and
+goes in only if those held, taken together, are no worse than the baseline so far. The larger the baseline,
+the less a few more values change it, so the larger the batches in which they are reviewed.
 """
 
 from collections import defaultdict
@@ -21,6 +22,8 @@ from trackrecord.schemas.entries import Work
 from trackrecord.schemas.versions import NO_VERSION
 
 _BATCH = 25
+_LARGER_BY, _MOST_BATCHES = 65, 5
+"""For each so many values beyond those that make it usable, the baseline takes one more batch at a time."""
 _WITNESSES = 200
 _MAX_HELD = 600
 _SUSPECT_Z = 2.3
@@ -50,16 +53,19 @@ class Learning(Struct, omit_defaults=True):
         value: tuple[Work, float],
     ) -> bool:
         self.held.append(value)
-        if yardstick is None or yardstick.size < agent.rules.baseline.usable_from:
+        if yardstick is None or (beyond := yardstick.size - agent.rules.baseline.usable_from) < 0:
             return self._admit(agent, baseline, measure, len(self.held))
         self.unreviewed += 1
         if self.unreviewed < _BATCH:
+            return False
+        if self.unreviewed < (batch := _BATCH * min(_MOST_BATCHES, 1 + beyond // _LARGER_BY)):
             return False
         self.unreviewed = 0
         if len(self.held) > _MAX_HELD:
             agent.overflowed("baseline_values", len(self.held) - _MAX_HELD)
             del self.held[:-_MAX_HELD]
-        ripe = len(self.held) - min(yardstick.size, _WITNESSES)
+        # So that a value waits as long on average, whatever the batch.
+        ripe = len(self.held) - min(yardstick.size, _WITNESSES) + (batch - _BATCH) // 2
         return ripe > 0 and not self._suspect(yardstick) and self._admit(agent, baseline, measure, ripe)
 
     def _suspect(self, yardstick: BaselineCuts) -> bool:
