@@ -110,13 +110,12 @@ class Signals(Processor):
                 self._judge_anomaly(agent, outcome, window, value, values[-size:])
             # In sums, not means: `span` times the value against `ratio` times the values before it.
             scaled, earlier = value * span, values[-span:]
-            margin, doubt = scaled - ratio * sum(earlier), CLOSE * scaled
             if (
-                margin >= -doubt
+                (margin := scaled - ratio * sum(earlier, 0.0)) >= -CLOSE * scaled
                 and value
                 and len(earlier) == span
                 and (measure := window.measure) is not QUALITY
-                and (margin > doubt or _is_above(value, earlier, ratio))
+                and (margin > CLOSE * scaled or _is_above(value, earlier, ratio))
             ):
                 self._signal(agent, outcome, "moving_average", measure, earlier, inf)
             values.append(value)

@@ -41,7 +41,10 @@ def recent_runs(rules: AgentRules) -> int:
 
 
 def _characters(keys: bytes) -> str:
-    return "".join(map(chr, memoryview(keys).cast("H")[:: DIGEST_BYTES // 2]))
+    """For each key, the character that its first two bytes number."""
+    wide = bytearray(len(keys) // DIGEST_BYTES * 4)
+    wide[2::4], wide[3::4] = keys[::DIGEST_BYTES], keys[1::DIGEST_BYTES]
+    return wide.decode("utf-32-be", "surrogatepass")
 
 
 def _kept(detail: Detail) -> Detail | None:
@@ -187,9 +190,10 @@ class RunLog(_WithFacts):
         key, sealed = digest(run_id), len(self.blocks)
         if (found := self.keys.rfind(key)) >= 0:
             return self.first + sealed * BLOCK + found // DIGEST_BYTES
-        oldest = 0 if among is None else max(0, sealed + among // -BLOCK)
-        for block in self._candidates(key, oldest):
-            if (found := self.blocks[block].keys.rfind(key)) >= 0:
+        oldest = 0 if among is None or among >= sealed * BLOCK else sealed + among // -BLOCK
+        character, block = chr(key[0] << 8 | key[1]), sealed
+        while (found := self._index.rfind(character, oldest * BLOCK, block * BLOCK)) >= 0:
+            if (found := self.blocks[block := found // BLOCK].keys.rfind(key)) >= 0:
                 return self.first + block * BLOCK + found // DIGEST_BYTES
         return None
 
@@ -197,13 +201,6 @@ class RunLog(_WithFacts):
     def _index(self) -> str:
         """A character for each sealed run, from its key. A text is the quickest thing to search."""
         return "".join(_characters(block.keys) for block in self.blocks)
-
-    def _candidates(self, key: bytes, oldest: int) -> Iterator[int]:
-        """The blocks from `oldest` on that may hold the key, newest first."""
-        character, block = _characters(key), len(self.blocks)
-        while (found := self._index.rfind(character, oldest * BLOCK, block * BLOCK)) >= 0:
-            block = found // BLOCK
-            yield block
 
     def at(self, numbers: Iterable[int]) -> Iterator[LoggedRun]:
         """Quickest if the numbers are in order."""

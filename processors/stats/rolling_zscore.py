@@ -23,7 +23,8 @@ class RollingZScore:
         """True if the value is surely within z deviations of the window before it."""
         new, old = value - self._origin, leaving - self._origin
         total, squares = self._total, self._squares
-        self._total, self._squares = total + new - old, squares + new * new - old * old
-        self._doubt += CLOSE * (squares + new * new)
-        mean = total / self._n
-        return (new - mean) * (new - mean) < self._limit * (squares - total * mean - self._doubt)
+        grown, mean = squares + new * new, total / self._n
+        self._total, self._squares = total + new - old, grown - old * old
+        self._doubt = doubt = self._doubt + CLOSE * grown
+        new -= mean
+        return new * new < self._limit * (squares - total * mean - doubt)

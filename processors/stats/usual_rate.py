@@ -61,18 +61,21 @@ class UsualRate(Struct, array_like=True):
         return max(1.0, ratio - sqrt(3 * _BLOCK / (self.learned + 1)))
 
     def learn(self, stratum: int, bad: int) -> None:
-        rate = self.rate(stratum)
+        a, b = self.beta(stratum)
+        rate, better = a / (a + b), self.better
         counts = self.strata.get(stratum) or self.strata.setdefault(stratum, [0.0, 0.0])
-        counts[0] += 1
-        counts[1] += bad
-        self.n += 1
-        self.bad += bad
-        self.learned += 1
-        self.block += bad - rate
-        self.within_blocks += (bad - rate) ** 2
-        better = self.better + bad * _LOG_BETTER_ODDS - log(1 - rate + _BETTER_ODDS * rate)
-        self.better = better if better > 0 else 0.0
-        if self.learned % _BLOCK:
+        counts[0] += 1.0
+        self.n += 1.0
+        if bad:
+            counts[1] += 1.0
+            self.bad += 1.0
+            better += _LOG_BETTER_ODDS
+        self.learned = learned = self.learned + 1
+        self.block += (residual := bad - rate)
+        self.within_blocks += residual * residual
+        better -= log(1.0 - rate + _BETTER_ODDS * rate)
+        self.better = better if better > 0.0 else 0.0
+        if learned % _BLOCK:
             return
         self.between_blocks += (self.block - self.last_block) ** 2 / 2
         self.last_block, self.block = self.block, 0.0

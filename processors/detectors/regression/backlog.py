@@ -16,6 +16,7 @@ from trackrecord.schemas.versions import Version
 MAX_VALUES = 128
 """A chart's note of a place then fits one byte."""
 _ROW = struct.Struct("<Bd")
+_pack = _ROW.pack
 
 
 class Backlog(Struct, omit_defaults=True):
@@ -25,10 +26,10 @@ class Backlog(Struct, omit_defaults=True):
     """Each value, with the code of its key."""
     examples: list[str] = []
 
-    def add(self, key: tuple[Version, Work], value: float, example: str) -> int:
+    def add(self, version: Version, work: Work, value: float, example: str) -> int:
         """Returns a chart's note of it as a good value."""
         codes, examples = self.codes, self.examples
-        self.rows += _ROW.pack(codes.setdefault(key, len(codes)), value)
+        self.rows.extend(_pack(codes.setdefault((version, work), len(codes)), value))
         examples.append(example)
         return 2 * len(examples) - 2
 

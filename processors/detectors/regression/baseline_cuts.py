@@ -37,6 +37,7 @@ _MAX_REMEMBERED = 1_000
 _REST = (OTHER,)
 _HALF = [0.5, 0.5]
 _count, _first, _second = attrgetter("n"), itemgetter(0), itemgetter(1)
+_beyond, _rate = attrgetter("beyond"), attrgetter("rate")
 
 # Each chart: the share of the baseline that its cut calls bad, and the rise in the odds that it looks for.
 _SUCCESS_CHARTS = ((0.0, 1.7), (0.0, 2.8), (0.0, 6.5))
@@ -204,11 +205,16 @@ class BaselineCuts:
 
     def tally(self, values: list[tuple[Work, float]]) -> tuple[int, list[float]]:
         """How many are bad by the first cut, and the baseline's rate for each that can be judged."""
-        found, is_bad = self._found, gt if self.measure.higher_is_worse else lt
-        strata = [found.get(work) or self.stratum(work) for work, _ in values]
-        cuts = [stratum.cuts[0] for stratum in strata if stratum]
-        judged = map(_second, compress(values, strata))
-        return sum(map(is_bad, judged, [cut.beyond for cut in cuts])), [cut.rate for cut in cuts]
+        works, is_bad = [*map(_first, values)], gt if self.measure.higher_is_worse else lt
+        # Equal kinds of work are mostly one object, and hashing a tuple is slow.
+        ids = [*map(id, works)]
+        by_id = {
+            each: stratum.cuts[0] if (stratum := self.stratum(work)) else None
+            for each, work in dict(zip(ids, works, strict=True)).items()
+        }
+        found = [*map(by_id.get, ids)]
+        cuts, judged = [*filter(None, found)], map(_second, compress(values, found))
+        return sum(map(is_bad, judged, map(_beyond, cuts))), [*map(_rate, cuts)]
 
     def count_bad(self, values: list[float], cut: Cut) -> int:
         return sum(map(gt if self.measure.higher_is_worse else lt, values, repeat(cut.beyond)))

@@ -80,35 +80,37 @@ class Charts(Struct, omit_defaults=True):
         allow: Allow | None = None,
     ) -> Finding | None:
         """`mixed` if several versions run, so each needs its own charts. `allow` discounts bunches."""
-        higher_is_worse, scopes, cuts = stick.measure.higher_is_worse, stratum.scopes, stratum.cuts
+        scopes, cuts, backlog = stratum.scopes, stratum.cuts, self.backlog
         if mixed:
             scopes = [(outcome.version, domain) for _, domain in scopes] + scopes
-        if len(self.backlog.examples) >= MAX_VALUES:
-            self._count_all()
+        if len(backlog.examples) >= MAX_VALUES:
+            backlog = self._count_all()
+        higher_is_worse = stick.measure.higher_is_worse
         if not (value > stratum.edges[0] if higher_is_worse else value < stratum.edges[1]):
             # Good by every cut, as most values are: no chart begins, and none can cross.
             note = -1
             for scope in scopes:
                 if (charts := self.scopes.get(scope)) is None:
                     continue
-                is_held = False
-                for place, cut in enumerate(cuts):
-                    if (chart := charts[place]) is not None:
-                        if (score := chart.score + cut.fall) > 0.0:
+                place, is_held = 0, False
+                for chart in charts:
+                    if chart is not None:
+                        if (score := chart.score + cuts[place].fall) > 0.0:
                             if note < 0:
-                                note = self.backlog.add((outcome.version, stratum.key), value, "")
+                                note = backlog.add(outcome.version, stratum.key, value, "")
                             chart.score, is_held = score, True
                             chart.uncounted.append(note)
                         else:
                             charts[place] = None
+                    place += 1  # noqa: SIM113 - `enumerate` takes a tenth of this function's time
                 if not is_held:
                     del self.scopes[scope]
             return None
-        note = self.backlog.add((outcome.version, stratum.key), value, outcome.run_id or outcome.task_id)
+        note = backlog.add(outcome.version, stratum.key, value, outcome.run_id or outcome.task_id)
         suspects: list[tuple[Scope, int]] = []
         for scope in scopes:
-            charts = self.scopes.get(scope) or self._open(agent, scope, len(cuts))
-            for place, cut in enumerate(cuts):
+            charts, place = self.scopes.get(scope) or self._open(agent, scope, len(cuts)), 0
+            for cut in cuts:
                 chart = charts[place]
                 if value > cut.beyond if higher_is_worse else value < cut.beyond:
                     if chart is None:
@@ -123,15 +125,18 @@ class Charts(Struct, omit_defaults=True):
                         chart.uncounted.append(note)
                     else:
                         charts[place] = None
+                place += 1
         for scope, place in suspects:
             # It may since have made room for another.
             if scope in self.scopes and (finding := self._confirm(agent, scope, place, stick, allow)):
                 return finding
         return None
 
-    def _count_all(self) -> None:
+    def _count_all(self) -> Backlog:
+        """Returns the new, empty backlog."""
         self.backlog.count_into([chart for charts in self.scopes.values() for chart in charts if chart])
         self.backlog = Backlog()
+        return self.backlog
 
     def _open(self, agent: Agent, scope: Scope, size: int) -> list[Chart | None]:
         if len(self.scopes) >= MAX_SCOPES:

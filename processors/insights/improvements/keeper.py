@@ -71,7 +71,7 @@ class EvidenceKeeper(Processor):
 
     def _age(self, now: float, rules: ImprovementRules) -> None:
         if (aged := self.stored.as_of(now, rules)) is not self.stored:
-            while self.logged.sizes and self._logged.row(0).time < aged.since:
+            while self.logged.sizes and self._logged.oldest_time() < aged.since:
                 self._logged.drop_first()
             self.stored = aged
 

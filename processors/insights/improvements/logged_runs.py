@@ -33,44 +33,66 @@ def _row(number: int, logged: Outcome) -> RunEvidence:
     return run
 
 
+def _is_telling(iterations: float | None, spending: Spending | None) -> bool:
+    return iterations is not None or bool(spending and spending.wasted)
+
+
 class LoggedRuns:
     """It keeps `stored` up to date. The rest is a cache, with an entry for each run in the same order."""
 
-    __slots__ = ("_newest", "_rows", "_stored", "qualities", "telling")
+    __slots__ = ("_log", "_newest", "_packed", "_stored", "qualities", "telling")
 
     def __init__(self, stored: PackedList, log: Runs) -> None:
-        self._stored, self._rows, self._newest = stored, PackedList(), -inf
-        self.qualities: list[float | None] = []
-        self.telling = bytearray()
+        self._stored, self._log = stored, log
+        self._packed: PackedList | None = None
+        runs = self._from_log()
+        self._newest = runs[-1][0].time if runs else -inf
+        self.qualities = [row.quality for row, _ in runs]
+        self.telling = bytearray(_is_telling(row.iterations, spending) for row, spending in runs)
         """1 for a run that bears on rework or on waste."""
-        spent = _all_spent(stored.whole())
-        for (number, spending), run in zip(spent, log.at([number for number, _ in spent]), strict=True):
-            self._rows.push(row := _row(number, run.outcome))
-            self.qualities.append(row.quality)
-            self.telling.append(row.iterations is not None or bool(spending and spending.wasted))
-            self._newest = row.time
+
+    def _from_log(self) -> list[tuple[RunEvidence, Spending | None]]:
+        spent = _all_spent(self._stored.whole())
+        runs = self._log.at([number for number, _ in spent])
+        return [(_row(number, run.outcome), own) for (number, own), run in zip(spent, runs, strict=True)]
+
+    @property
+    def _rows(self) -> PackedList:
+        """Kept only from when they are first read, which for many agents is never."""
+        if self._packed is None:
+            self._packed = PackedList()
+            for row, _ in self._from_log():
+                self._packed.push(row)
+        return self._packed
 
     def add(self, number: int, logged: Outcome, spending: Spending | None, most: int) -> None:
         """May drop the oldest run, if there are then more than `most`."""
-        row, qualities = _row(number, logged), self.qualities
-        telling = row.iterations is not None or bool(spending and spending.wasted)
-        if row.time < self._newest:
-            place = bisect_right(range(len(qualities)), row.time, key=lambda place: self.row(place).time)
-            self._rows.insert(place, row)
+        qualities, detail = self.qualities, logged.detail
+        telling = _is_telling(None if detail is None else detail.iterations, spending)
+        if logged.time < self._newest:
+            place = bisect_right(range(len(qualities)), logged.time, key=lambda place: self.row(place).time)
+            self._rows.insert(place, _row(number, logged))
             self._stored.insert(place, (number, spending))
-            qualities.insert(place, row.quality)
+            qualities.insert(place, logged.quality)
             self.telling.insert(place, telling)
             return
-        self._newest = row.time
-        self._rows.push(row, most)
+        self._newest = logged.time
+        if self._packed is not None:
+            self._packed.push(_row(number, logged), most)
         self._stored.push((number, spending), most)
-        qualities.append(row.quality)
+        qualities.append(logged.quality)
         self.telling.append(telling)
         if len(qualities) > most:
             del qualities[0], self.telling[0]
 
+    def oldest_time(self) -> float:
+        if self._packed is None:
+            return next(self._log.at([self.spent(0)[0]])).outcome.time
+        return self.row(0).time
+
     def drop_first(self) -> None:
-        self._rows.drop_first()
+        if self._packed is not None:
+            self._packed.drop_first()
         self._stored.drop_first()
         del self.qualities[0], self.telling[0]
 

@@ -23,36 +23,69 @@ def count_batch(
             _count_day(slices, [*of_day], int(day), first_run, overflowed)
 
 
-def _columns(runs: list[Outcome]) -> dict[str, list[Any]]:
-    """What each run adds to the sums of `Counts`; not to those that none adds to."""
-    columns: dict[str, list[Any]] = {
-        "n": [run.success is not None for run in runs],
-        "successes": [run.success or 0 for run in runs],
-        "assumed": [run.assumed and run.sampled for run in runs],
-        "crashes": [run.crashed for run in runs],
-    }
-    for count, total, values in (
-        ("costed", "cost_usd", [run.cost_usd for run in runs]),
-        ("timed", "duration_s", [run.duration_s for run in runs]),
-    ):
-        if values.count(None) < len(runs):
-            columns[count] = [value is not None for value in values]
-            columns[total] = [value or 0.0 for value in values]
-    estimates = [None if run.duration_s is None else run.estimated_duration_s for run in runs]
-    if estimates.count(None) < len(runs):
-        columns["estimated_s"] = [each or 0.0 for each in estimates]
-        columns["taken_s"] = [
-            0.0 if each is None else run.duration_s for run, each in zip(runs, estimates, strict=True)
-        ]
-    return {name: values for name, values in columns.items() if any(values)}
+class _Columns:
+    """What each run adds to the sums of `Counts`. A column to which none adds is empty."""
+
+    def __init__(self, runs: list[Outcome]) -> None:
+        self.successes = [run.success for run in runs]
+        self.costs = _unless_absent([run.cost_usd for run in runs])
+        self.durations = _unless_absent([run.duration_s for run in runs])
+        self.rare: dict[str, Sequence[float]] = {}
+        if any(map(_is_marked, runs)):
+            estimates = [None if run.duration_s is None else run.estimated_duration_s for run in runs]
+            rare: dict[str, Sequence[float]] = {
+                "assumed": [run.assumed and run.sampled for run in runs],
+                "crashes": [run.crashed for run in runs],
+                "estimated_s": [each or 0.0 for each in estimates],
+                "taken_s": [
+                    0.0 if each is None else run.duration_s or 0.0
+                    for run, each in zip(runs, estimates, strict=True)
+                ],
+            }
+            self.rare = {name: values for name, values in rare.items() if any(values)}
+
+    def add(self, own: Callable[[Sequence[Any]], Any], rows: tuple[Counts, Counts]) -> None:
+        """Adds the runs that `own` picks to each row, one after the other, so that floats round alike."""
+        verdicts = own(self.successes)
+        size, won, unknown = len(verdicts), verdicts.count(True), verdicts.count(None)
+        for row in rows:
+            row.outcomes, row.n, row.successes = (
+                row.outcomes + size,
+                row.n + size - unknown,
+                row.successes + won,
+            )
+        if self.costs:
+            costs = _present(own(self.costs))
+            for row in rows:
+                row.costed, row.cost_usd = row.costed + len(costs), sum(costs, row.cost_usd)
+        if self.durations:
+            durations = _present(own(self.durations))
+            for row in rows:
+                row.timed, row.duration_s = row.timed + len(durations), sum(durations, row.duration_s)
+        for name, values in self.rare.items():
+            if any(more := own(values)):
+                for row in rows:
+                    setattr(row, name, sum(more, getattr(row, name)))
 
 
-def _pairs(related: Sequence[int], verdicts: Sequence[bool], held: int) -> int:
+def _is_marked(run: Outcome) -> bool:
+    return run.assumed or run.crashed or run.estimated_duration_s is not None
+
+
+def _unless_absent(values: list[float | None]) -> list[float | None]:
+    return values if values.count(None) < len(values) else []
+
+
+def _present(values: Sequence[Any]) -> Sequence[float]:
+    return [value for value in values if value is not None] if None in values else values
+
+
+def _pairs(related: Sequence[int], verdicts: Sequence[bool | None], held: int) -> int:
     """A slice holds no more relatives than verdicts."""
     pairs = 0
-    for relatives, has_verdict in zip(related, verdicts, strict=True):
+    for relatives, verdict in zip(related, verdicts, strict=True):
         pairs += min(relatives, held)
-        held += has_verdict
+        held += verdict is not None
     return pairs
 
 
@@ -65,7 +98,7 @@ def _count_day(
     for place, run in enumerate(runs):
         for key in keys_of(run):
             members[key].append(place)
-    columns, sampled = _columns(runs), slices.sampled
+    columns, sampled = _Columns(runs), slices.sampled
     related = [slices.related(run) if run.task_id or run.session_id else 0 for run in runs]
     won = [example_of(run, day) if run.success and not (run.assumed and sampled) else None for run in runs]
     lost = [example_of(run, day) if run.success is False else None for run in runs]
@@ -83,14 +116,10 @@ def _count_day(
         own = itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
         if most_related:
             is_small = total.n < most_related
-            pairs = _pairs(own(related), own(columns["n"]), total.n) if is_small else sum(own(related))
+            pairs = _pairs(own(related), own(columns.successes), total.n) if is_small else sum(own(related))
             total.pairs, counts.pairs = total.pairs + pairs, counts.pairs + pairs
-        total.outcomes, counts.outcomes = total.outcomes + len(places), counts.outcomes + len(places)
-        for name, values in columns.items():
-            more = own(values)
-            setattr(total, name, sum(more, getattr(total, name)))
-            setattr(counts, name, sum(more, getattr(counts, name)))
+        columns.add(own, (total, counts))
         for kept, examples in ((slice_.won, won), (slice_.lost, lost)):
             if not kept or day >= kept[-1][0]:
-                kept.extend(filter(None, own(examples)))
+                kept += filter(None, own(examples))
                 del kept[:-MAX_EXAMPLES]
