@@ -92,8 +92,8 @@ class Charts(Struct, omit_defaults=True):
             for scope in scopes:
                 if (charts := self.scopes.get(scope)) is None:
                     continue
-                place, is_held = 0, False
-                for chart in charts:
+                is_held = False
+                for place, chart in enumerate(charts):
                     if chart is not None:
                         if (score := chart.score + cuts[place].fall) > 0.0:
                             if note < 0:
@@ -102,15 +102,14 @@ class Charts(Struct, omit_defaults=True):
                             chart.uncounted.append(note)
                         else:
                             charts[place] = None
-                    place += 1  # noqa: SIM113 - `enumerate` takes a tenth of this function's time
                 if not is_held:
                     del self.scopes[scope]
             return None
         note = backlog.add(outcome.version, stratum.key, value, outcome.run_id or outcome.task_id)
         suspects: list[tuple[Scope, int]] = []
         for scope in scopes:
-            charts, place = self.scopes.get(scope) or self._open(agent, scope, len(cuts)), 0
-            for cut in cuts:
+            charts = self.scopes.get(scope) or self._open(agent, scope, len(cuts))
+            for place, cut in enumerate(cuts):
                 chart = charts[place]
                 if value > cut.beyond if higher_is_worse else value < cut.beyond:
                     if chart is None:
@@ -125,7 +124,6 @@ class Charts(Struct, omit_defaults=True):
                         chart.uncounted.append(note)
                     else:
                         charts[place] = None
-                place += 1
         for scope, place in suspects:
             # It may since have made room for another.
             if scope in self.scopes and (finding := self._confirm(agent, scope, place, stick, allow)):

@@ -22,7 +22,7 @@ from trackrecord.processors.detectors.regression.recovery import Recovery
 from trackrecord.processors.engine import Agent, Outcome, Processor
 from trackrecord.processors.record.baselines import Baseline, Baselines
 from trackrecord.processors.record.measures import MEASURES, Measure, Score
-from trackrecord.processors.record.profiles import add_value, shared, size
+from trackrecord.processors.record.profiles import add_value, size
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.traffic import Traffic
 from trackrecord.schemas.outputs import Alert, AlertKind, Severity
@@ -124,6 +124,7 @@ class Watcher(Processor):
             self._refresh(agent)
         baseline, sticks = baselines.kept[baselines.number], self._sticks
         mixed, filling = traffic.switched_at is not None and traffic.is_mixed(), baseline.filling
+        is_own, has_dimensions = baseline.takes(outcome.version), self.has_dimensions
         for measure in self._watched:
             if (value := measure.read(outcome)) is None:
                 continue
@@ -133,7 +134,7 @@ class Watcher(Processor):
                 watch.higher_is_worse = isinstance(measure, Score) and measure.higher_is_worse
             stick = sticks.get(name)
             if stick is None:
-                if self._far_from_usable.get(name) and baseline.takes(outcome.version):
+                if is_own and self._far_from_usable.get(name):
                     self._far_from_usable[name] -= 1
                     add_value(baseline.profile, measure, outcome.work, value)
                     continue
@@ -143,7 +144,7 @@ class Watcher(Processor):
                 if name not in _BUILT_IN:
                     baseline.begin(name, outcome.version)
             else:
-                if self.has_dimensions:
+                if has_dimensions:
                     stratum = watch.mixed_stratum(agent, baseline, outcome, stick)
                 else:
                     stratum = stick.stratum(outcome.work)
@@ -160,12 +161,12 @@ class Watcher(Processor):
                     paged = True
             if name not in filling:
                 continue
-            if not baseline.takes(outcome.version) and name not in baseline.spanning:
+            if not (is_own or name in baseline.spanning):
                 if watch.learning.hurry(agent, baseline, measure, stick):
                     self._grow(agent, baseline, measure, watch)
             elif paged:
                 watch.learning.held.clear()
-            elif watch.learning.take(agent, baseline, measure, stick, (shared(outcome.work), value)):
+            elif watch.learning.take(agent, baseline, measure, stick, (outcome.work, value)):
                 self._grow(agent, baseline, measure, watch)
 
     def _grow(self, agent: Agent, baseline: Baseline, measure: Measure, watch: Watch) -> None:

@@ -121,5 +121,5 @@ def _count_day(
         columns.add(own, (total, counts))
         for kept, examples in ((slice_.won, won), (slice_.lost, lost)):
             if not kept or day >= kept[-1][0]:
-                kept += filter(None, own(examples))
+                kept.extend(filter(None, own(examples)))
                 del kept[:-MAX_EXAMPLES]

@@ -10,7 +10,7 @@ Where only a sample is judged, success is that of the judged runs and of as larg
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from math import atanh, sqrt, tanh
-from operator import attrgetter, mul
+from operator import attrgetter
 from statistics import NormalDist
 from typing import ClassVar, Literal
 
@@ -33,6 +33,7 @@ MAX_PAIRS = 40
 LEAST_RUNS = 20
 _LEAST_OF_EACH_VERDICT = 5
 """With fewer, one odd failure would make a correlation, and the interval would not hold."""
+_AS_NUMBER = {True: 1.0, False: 0.0, None: None}
 _FIELDS = ("duration_s", "tokens", "cost_usd", "complexity")
 BUILT_IN_PAIRS: list[Pair] = [*((name, "success") for name in _FIELDS), ("duration_s", "quality")]
 
@@ -86,12 +87,15 @@ def _values(outcome: Outcome) -> list[tuple[Pair, float | None, float | None]]:
 def _add_all(
     into: Moments, origin: float, values: Iterable[float | None], ys: Iterable[float | None]
 ) -> None:
-    both = [(x - origin, y) for x, y in zip(values, ys, strict=True) if x is not None and y is not None]
-    if both:
-        x, y = zip(*both, strict=True)
-        into.n, into.x, into.y = into.n + len(x), sum(x, into.x), sum(y, into.y)
-        into.xx, into.yy = sum(map(mul, x, x), into.xx), sum(map(mul, y, y), into.yy)
-        into.xy = sum(map(mul, x, y), into.xy)
+    n, sum_x, sum_y, xx, yy, xy = astuple(into)
+    for value, y in zip(values, ys, strict=True):
+        if value is not None and y is not None:
+            n += 1
+            sum_x += (x := value - origin)
+            xx += x * x
+            if y:
+                sum_y, yy, xy = sum_y + y, yy + y * y, xy + x * y
+    into.n, into.x, into.y, into.xx, into.yy, into.xy = n, sum_x, sum_y, xx, yy, xy
 
 
 class Pairs(Struct, omit_defaults=True):
@@ -150,11 +154,14 @@ class Pairs(Struct, omit_defaults=True):
 
     def _add_day(self, runs: list[Outcome], first_run: int, day: int) -> bool:
         against: dict[str, list[float | None]] = {
-            "success": [run.success for run in runs],
+            "success": [_AS_NUMBER[run.success] for run in runs],
             "quality": [run.quality for run in runs],
         }
-        crashed = [run.success if run.sampled and run.crashed else None for run in runs]
-        assumed = [run.success if run.sampled and run.assumed and not run.crashed else None for run in runs]
+        sampled = runs if any(map(attrgetter("sampled"), runs)) else []
+        crashed = [run.success if run.sampled and run.crashed else None for run in sampled]
+        assumed = [
+            run.success if run.sampled and run.assumed and not run.crashed else None for run in sampled
+        ]
         had_room = True
         for pair, values in self._columns(runs).items():
             if (series := self.series.get(pair)) is None:
@@ -163,10 +170,12 @@ class Pairs(Struct, omit_defaults=True):
                     continue
                 first = next((first_run + at, x) for at, x in enumerate(values) if x is not None)
                 series = self.series[pair] = Series(*first)
-            _add_all(series.days.setdefault(day, Moments()), series.origin, values, against[pair[1]])
-            for part, ys in ((series.assumed, assumed), (series.crashed, crashed)):
-                if pair[1] == "success" and ys.count(None) < len(runs):
-                    _add_all(moments := part.get(day) or Moments(), series.origin, values, ys)
+            moments, ys = series.days.setdefault(day, Moments()), against[pair[1]]
+            if ys.count(None) < len(runs):
+                _add_all(moments, series.origin, values, ys)
+            for part, verdicts in ((series.assumed, assumed), (series.crashed, crashed)):
+                if pair[1] == "success" and verdicts.count(None) < len(verdicts):
+                    _add_all(moments := part.get(day) or Moments(), series.origin, values, verdicts)
                     if moments.n:
                         part[day] = moments
         return had_room
