@@ -20,6 +20,7 @@ from trackrecord.processors.stats.dispersion import (
 from trackrecord.processors.stats.level_changes import without_level_changes
 
 _FIRST_LOOK = 20
+_DOUBLING_FROM = 200
 _LONGEST_WAIT = 2_000
 _HISTORY = 10_000
 _WORTH_ALLOWING_FOR = 1.2
@@ -51,7 +52,8 @@ class Bunching(Processor):
 
     @cached_property
     def _next_look(self) -> int:
-        return self.looked_at + min(_LONGEST_WAIT, max(_FIRST_LOOK, self.looked_at // 2))
+        wait = self.looked_at if self.looked_at >= _DOUBLING_FROM else self.looked_at // 2
+        return self.looked_at + min(_LONGEST_WAIT, max(_FIRST_LOOK, wait))
 
     def _look(self, agent: Agent) -> None:
         del self._next_look

@@ -12,6 +12,7 @@ from trackrecord.processors.record.runs import Runs
 
 _BUNCH = 4
 _FADES_FROM, _GONE_AT = 500, 1_000
+_LATEST = 200
 _LEAST_SWITCHES = 3
 _BEYOND_CHANCE = 0.2
 
@@ -20,7 +21,7 @@ def caution(slices: Slices, log: Runs) -> float:
     """How many verdicts to take as one, at the least, when a slice is held against the other work."""
     if log.end > _GONE_AT or slices.kinship.recent or not slices.total.n:
         return 1.0
-    codes = RunTable(log).coded("work")[0]
+    codes = RunTable(log, _LATEST).coded("work")[0]
     if (switches := np.count_nonzero(np.diff(codes))) < _LEAST_SWITCHES:
         return 1.0
     sizes = np.bincount(codes)
