@@ -18,7 +18,7 @@ def _comparison(plan: Plan, picture: Path) -> None:
 
     results = list(compare(plan))
     print_table(
-        ("Detector", "Sort", "False pages in 100,000 (count)", *(f"80% → {fall:.0%}" for fall in FALLS)),
+        ("Detector", "Sort", "False alerts in 100,000 (count)", *(f"80% → {fall:.0%}" for fall in FALLS)),
         [
             (
                 result.name,
@@ -31,7 +31,7 @@ def _comparison(plan: Plan, picture: Path) -> None:
     )
     picture.parent.mkdir(parents=True, exist_ok=True)
     draw(results, picture)
-    print(f"\nFalse pages are over {results[0].outcomes:,} outcomes. The plot is in {picture}.")
+    print(f"\nFalse alerts are over {results[0].outcomes:,} outcomes. The plot is in {picture}.")
 
 
 def main() -> None:

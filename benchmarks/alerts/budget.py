@@ -1,4 +1,4 @@
-"""False pages on agents that never change. The comparison has the plain case of 80% success."""
+"""False alerts on agents that never change. The comparison has the plain case of 80% success."""
 
 from collections.abc import Iterator
 
@@ -36,4 +36,4 @@ def _rows(plan: Plan) -> Iterator[tuple[str, ...]]:
 
 
 def run(plan: Plan) -> None:
-    print_table(("Healthy agents", "Metric", "Outcomes", "False pages in 100,000 (count)"), _rows(plan))
+    print_table(("Healthy agents", "Metric", "Outcomes", "False alerts in 100,000 (count)"), _rows(plan))

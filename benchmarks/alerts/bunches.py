@@ -1,4 +1,4 @@
-"""False pages and delay on traffic that comes in bunches, beside a CUSUM fitted to it afterwards."""
+"""False alerts and delay on traffic that comes in bunches, beside a CUSUM fitted to it afterwards."""
 
 from collections.abc import Callable, Iterator
 from itertools import islice
@@ -123,6 +123,6 @@ def _declines(plan: Plan) -> Iterator[tuple[str, ...]]:
 
 def run(plan: Plan, only: str = "") -> None:
     falls = (f"80% → {fall:.0%}" for fall in FALLS)
-    print_table(("Traffic", "Labels", "False pages in 100,000 (count)", *falls), _rows(plan, only))
+    print_table(("Traffic", "Labels", "False alerts in 100,000 (count)", *falls), _rows(plan, only))
     if not only:
         print_table(("80% to 60% over 5,000 outcomes", "Caught by then", "Median outcomes"), _declines(plan))

@@ -187,5 +187,5 @@ def falls(plan: Plan) -> Iterator[tuple[str, ...]]:
 
 
 def run(plan: Plan) -> None:
-    print_table(("Customers", "Fall", "Named rightly", "One page only", "Median outcomes"), falls(plan))
-    print_table(("Customers", "Mix", "Outcomes", "False pages in 100,000 (count)"), false_pages(plan))
+    print_table(("Customers", "Fall", "Named rightly", "One alert only", "Median outcomes"), falls(plan))
+    print_table(("Customers", "Mix", "Outcomes", "False alerts in 100,000 (count)"), false_pages(plan))

@@ -52,7 +52,7 @@ def draw(results: Sequence[Result], path: Path) -> None:
         panel.minorticks_off()
         panel.spines[["top", "right"]].set_visible(False)
     panels[0].set_ylabel("Median outcomes until the page")
-    panels[1].set_xlabel("False pages in 100,000 healthy outcomes")
+    panels[1].set_xlabel("False alerts in 100,000 healthy outcomes")
     figure.suptitle("Simulated falls in success rate: lower and further left is better")
     figure.legend(*panels[-1].get_legend_handles_labels(), loc="outside lower center", ncols=4, frameon=False)
     figure.savefig(path)

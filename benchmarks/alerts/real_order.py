@@ -46,4 +46,4 @@ def run(checkout: Path) -> None:
     rows = (
         row(domains=domains, promoted=promoted) for promoted in (True, False) for domains in (True, False)
     )
-    print_table(("Baseline", "Benchmark as domain", "Agents paged on success", "On cost"), rows)
+    print_table(("Baseline", "Benchmark as domain", "Agents with an alert on success", "On cost"), rows)

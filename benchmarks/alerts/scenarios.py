@@ -37,8 +37,8 @@ def _on(metric: str) -> Callable[[Alert], bool]:
     return lambda page: page.metric == metric
 
 
-_PAGED = ("pages", _on("success_rate"))
-_SHIFT = ("pages `shift`", _on("tokens"))
+_PAGED = ("an alert", _on("success_rate"))
+_SHIFT = ("a `shift`", _on("tokens"))
 _FALLS: tuple[tuple[str, Behaviour, Behaviour, int, tuple[str, Callable[[Alert], bool]]], ...] = (
     (
         "One of five domains, 80% → 30%",
@@ -52,7 +52,7 @@ _FALLS: tuple[tuple[str, Behaviour, Behaviour, int, tuple[str, Callable[[Alert],
         FIVE,
         replace(FIVE, rate=0.6),
         BASELINE,
-        ("pages, and names no domain", lambda page: page.domain is None),
+        ("an alert that names no domain", lambda page: page.domain is None),
     ),
     (
         "A canary at 30%, on a tenth of the traffic",
@@ -77,7 +77,7 @@ _FALLS: tuple[tuple[str, Behaviour, Behaviour, int, tuple[str, Callable[[Alert],
         Behaviour(quality=normal(80)),
         Behaviour(quality=normal(70)),
         BASELINE,
-        ("pages on quality", _on("quality")),
+        ("an alert on quality", _on("quality")),
     ),
     ("Log-normal tokens double", _TOKENS, Behaviour(tokens=log_normal(2)), BASELINE, _SHIFT),
     (
@@ -108,7 +108,7 @@ def _mix(plan: Plan) -> Row:
     for seed in plan.seeds("mix", 5 * _AGENTS):
         trial = Trial.promoted(seed, EASY_MIX)
         results.append(trial.until_fired(HARD_MIX, 1_000) is None)
-    return _row("Only the mix of tasks changes", "no page in 1,000 outcomes", results)
+    return _row("Only the mix of tasks changes", "no alert in 1,000 outcomes", results)
 
 
 def _ended(trial: Trial, reason: str) -> bool:
@@ -125,7 +125,7 @@ def _endings(plan: Plan) -> Iterator[Row]:
             trial.run(fall, 200)
             delays.append(trial.until_resolved(HEALTHY, PATIENCE))
             results.append(_ended(trial, reason))
-        yield _row(name, f"one page, resolved as `{reason}`", results, delays)
+        yield _row(name, f"one alert, resolved as `{reason}`", results, delays)
 
     results = []
     for trial, _ in falls(plan.seeds("accept", _AGENTS), HEALTHY, BAD_RELEASE):
@@ -133,13 +133,13 @@ def _endings(plan: Plan) -> Iterator[Row]:
         trial.command("approve_review")
         trial.run(BAD_RELEASE, 500)
         results.append(_ended(trial, "accepted"))
-    yield _row("A release at 40% is accepted", "resolved, and no page in 500 more", results)
+    yield _row("A release at 40% is accepted", "resolved, and no alert in 500 more", results)
 
     results = []
     for trial, _ in falls(plan.seeds("lasting", _AGENTS), HEALTHY, Behaviour(0.7)):
         trial.run(Behaviour(0.7), 1_000)
         results.append(len(trial.fired) == 1 and not trial.resolved)
-    yield _row("A fall to 70% lasts 1,000 more outcomes", "one page, still firing", results)
+    yield _row("A fall to 70% lasts 1,000 more outcomes", "one alert, still firing", results)
 
 
 def _history(plan: Plan) -> Row:
@@ -157,7 +157,7 @@ def _history(plan: Plan) -> Row:
         quiet = changes_nothing(trial, seed, Behaviour(0.1))
         paged = trial.until_fired(Behaviour(0.4), PATIENCE) is not None
         results.append(quiet and paged and changes_nothing(trial, seed, Behaviour(1)))
-    return _row("Last month's history comes late", "opens no page, and ends none", results)
+    return _row("Last month's history comes late", "opens no alert, and ends none", results)
 
 
 def _fleets(plan: Plan) -> Iterator[Row]:
