@@ -6,7 +6,7 @@ from typing import Any
 from trackrecord.cli.document import Block, Heading, Item, Line, Table, section
 from trackrecord.cli.scoreboard import minute, rate
 from trackrecord.cli.terminal import counted
-from trackrecord.processors.insights.improvements.opportunity import CAUSES, OF_FAILURES
+from trackrecord.processors.insights.improvements.opportunity import OF_FAILURES
 from trackrecord.processors.record.measures import amount, percent
 from trackrecord.processors.views.health import LEAST_RUNS
 
@@ -38,6 +38,11 @@ def blocks(report: Report) -> Iterator[Block]:
         return [(each["agent"], items[each["agent"], each["improvement_id"]]) for each in references]
 
     causes = named(report["causes"])
+    # A loop alert is about one run. Beside an agent's causes it is waste, and its rate predicts no gain.
+    with_causes = {name for name, _ in causes}
+    loops = [key for key, item in items.items() if key[0] in with_causes and _is_a_loop_alert(item)]
+    causes += [(key[0], items[key] | {"impact": "", "gain": None}) for key in loops]
+    listed = {(name, item["improvement_id"]) for name, item in causes}
     for title, of_failures in (("Causes of failure", True), ("Causes of waste", False)):
         if own := [(name, item) for name, item in causes if (item["kind"] in OF_FAILURES) is of_failures]:
             yield Heading(title)
@@ -45,7 +50,9 @@ def blocks(report: Report) -> Iterator[Block]:
             yield from _item(name, item)
 
     def others(references: list[dict[str, str]]) -> list[tuple[str, Report]]:
-        return [(name, item) for name, item in named(references) if item["kind"] not in CAUSES]
+        return [
+            (name, item) for name, item in named(references) if (name, item["improvement_id"]) not in listed
+        ]
 
     yield from _health(report)
     yield from _process(agents)
@@ -60,6 +67,10 @@ def blocks(report: Report) -> Iterator[Block]:
             yield from _item(name, item)
     yield from _debt(agents)
     yield from _done(agents)
+
+
+def _is_a_loop_alert(item: Report) -> bool:
+    return bool(item["kind"] == "recurring_page" and item["subject"].startswith("tool_loop "))
 
 
 def _why_no_items(agents: Report) -> str:

@@ -71,10 +71,10 @@ def test_each_common_failure_gets_its_own_specific_lesson(error, category, named
         in lesson["what_happened"]
     )
     assert named is None or f'"{named}"' in lesson["why"]
-    known = category != "unknown"
-    assert (lesson["confidence"] > 0.5, bool(lesson["why"]), 1 <= len(lesson["prevention"]) <= 3) == (
-        known,
-    ) * 3
+    assert (lesson["confidence"] > 0.5) == (category != "unknown")
+    # Where the error names the fault, its quote is the advice.
+    advises = category not in ("unknown", "invalid_arguments", "refusal", "not_found")
+    assert (bool(lesson["why"]), 1 <= len(lesson["prevention"]) <= 3) == (advises, advises)
 
 
 def test_the_class_comes_from_the_status_and_a_bare_failure_teaches_nothing():

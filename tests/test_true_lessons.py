@@ -237,7 +237,7 @@ def test_a_prompt_has_no_filler_and_tries_of_one_task_rank_low():
         shell(driver, "sail", error, str(number))
         driver.send(run_id=str(number), task_id=task, success=True)
     _, first, second = as_prompt([Lesson(**each) for each in lessons(driver)]).splitlines()
-    assert first.endswith('Bash failed with "Error: keel broke": 3 times in 3 runs, of which 0 failed.')
+    assert first.endswith('with "Error: keel broke": at least 3 times in 3 runs, of which 0 failed.')
     assert "mast" in second
 
 

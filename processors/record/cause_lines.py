@@ -47,6 +47,8 @@ _COMPLAINT = re.compile(
     r"not (?:a|allowed|permitted|supported|installed|enough|exist))\b|^\S+\.\w+:\d+:\d+: |^HTTP\S* [45]\d\d"
 )
 _NO_SUCH_TEST = re.compile(r"^ImportError: Failed to import test module: (\w+)$", re.MULTILINE)
+_OPENS_A_QUOTE = re.compile(r"([^`]*\w )`(?![^`\s]*')[^`]*$")
+_CLOSES_A_QUOTE = re.compile(r"`( \w+ \w+ [^`]*)$")
 _FRAME_REACH = 5
 
 
@@ -128,6 +130,10 @@ def read_error(error: str) -> Reading:
     # Whatever a command had printed by then, it was the time limit that ended it.
     if killed := next((line for line in (lines[0], lines[-1]) if _KILLED.match(line)), ""):
         return Reading(killed, Form.COMPLAINT)
+    # A tool that repeats the text it was sent is not saying what that text says.
+    opened = len(lines) > 1 and "`" in lines[-1] and _OPENS_A_QUOTE.match(lines[0])
+    if opened and (closed := _CLOSES_A_QUOTE.search(lines[-1])):
+        return Reading(f"{opened[1]}`…`{closed[1]}"[:MAX_LINE], Form.COMPLAINT)
     if stopped := _what_stopped_it(lines):
         label = _NO_SUCH_TEST.search(error) if "No module named" in stopped else None
         is_label = label is not None and stopped.endswith((f"'{label[1]}'", f".{label[1]}'"))

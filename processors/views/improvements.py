@@ -49,9 +49,9 @@ def open_improvements(fleet: Fleet, agent: Agent, practices: Practices) -> list[
 
 
 def _size(item: Improvement) -> tuple[int, float]:
-    """Causes by the runs that they fail; failures with no known cause; lengths; waste; all else."""
+    """Causes, and failures with none, by the runs that they fail; lengths; waste; all else."""
     if item.kind in OF_FAILURES:
-        return OF_FAILURES.index(item.kind), -item.priority * (item.value or 0.0)
+        return int(item.kind == "run_length"), -item.priority * (item.value or 0.0)
     return (3, -(item.removable_share or 0.0)) if item.kind in CAUSES else (4, 0.0)
 
 

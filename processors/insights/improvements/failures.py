@@ -11,7 +11,7 @@ import numpy as np
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.insights.improvements.evidence import EXAMPLES, Evidence, Key, Start
-from trackrecord.processors.insights.improvements.leads import leads, limit_behind
+from trackrecord.processors.insights.improvements.leads import leads, limit_behind, step_limit
 from trackrecord.processors.insights.improvements.opportunity import Opportunity, impact_of
 from trackrecord.processors.insights.improvements.remedies import at_a_limit, remedy
 from trackrecord.processors.insights.lessons.kept import named
@@ -86,7 +86,8 @@ class Failures:
         for contrast in [*(each for each in found if each not in lengths), *limited]:
             self._take(contrast)
         self._unexplained = self._without_a_cause(has_lengths=len(limited) < len(lengths))
-        for contrast in lengths:
+        limit = step_limit(self._traits, results, self._rest) if lengths and self._unexplained else None
+        for contrast in () if limit and limit.is_an_effect else lengths:
             if contrast not in limited:
                 self._take(contrast)
 
@@ -143,12 +144,15 @@ class Failures:
     def _without_a_cause(self, *, has_lengths: bool) -> Opportunity | None:
         """For an agent that fails much, where no cause accounts for a good part of that."""
         results, rules = self._results, self._rules
-        left = results.masses(self._rest).bad / self._all.bad if self._failed >= rules.least else 0.0
+        if self._failed < rules.least or not (count := int(np.count_nonzero(self._rest & results.bad))):
+            return None
+        # A weak cause takes many runs that would have failed without it.
+        removable = sum(each.priority for each in self.causes)
+        left = 1 - removable if 2 * removable < 1 else results.masses(self._rest).bad / self._all.bad
         limit = rules.failure_rate
         margin = _LIKELY * sqrt(limit * (1 - limit) / max(1, self._verdicts))
         if left < _MUCH_LEFT or exceeds(min(1.0, limit + margin), self._all.rate):
             return None
-        count = int(np.count_nonzero(self._rest & results.bad))
         found = leads(self._traits, results, self._rest)
         which = f"the other {count:,} failed runs" if self.causes else f"its {count:,} failed runs"
         said = (

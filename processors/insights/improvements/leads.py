@@ -13,6 +13,7 @@ from trackrecord.processors.record.contrasts.ranking import ENOUGH_GOOD_RUNS
 from trackrecord.processors.record.contrasts.results import Results
 from trackrecord.processors.record.contrasts.traits import Traits
 from trackrecord.processors.record.contrasts.wording import described
+from trackrecord.processors.record.measures import percent
 from trackrecord.processors.record.run_facts import ENDED_ON_ERROR, ENDED_ON_FAILED_CHECK, FAILED
 from trackrecord.processors.record.run_table import Mask
 from trackrecord.schemas.contrasts import Contrast
@@ -28,17 +29,19 @@ _PILE = 3
 _STEPS_A_MISSING_CALL = 16
 """A limit counts steps, and a few steps make no call."""
 _NAMED_TASKS = 5
-_CHECK = (
-    "Most failed runs end with no error. If they were cut off, say so in `status` or `error`. If the agent "
-    "thought that it was done, have it check its result against each requirement of the task before it stops."
-)
-_READ = "Read the examples, and send what they fail with as `error`, or their tool calls, to get a cause."
+_GOOD_RUNS_TO_TELL, _FEW_NEED_IT = 20, 0.1
+_CALMLY = "ended with no error, and their result was judged wrong"
+_CHECK = "Read the examples for what is wrong, and have the agent check that before it stops."
+_READ = "Read the examples for what they share."
+_SEND = "Send what the runs fail with as `error`, or their tool calls, to get a cause."
 
 
 class Limit(NamedTuple):
     calls: int
     runs: Mask
     sentence: str
+    is_an_effect: bool
+    """Hardly a good run comes near it, so the failed ones were lost before they reached it."""
 
 
 class Lead(NamedTuple):
@@ -46,6 +49,12 @@ class Lead(NamedTuple):
     runs: Mask
     advice: str = ""
     """Empty where the good runs have it about as often."""
+
+
+class Ending(NamedTuple):
+    how: str
+    runs: Mask
+    advice: str
 
 
 class Leads(NamedTuple):
@@ -86,14 +95,19 @@ def step_limit(traits: Traits, results: Results, among: Mask) -> Limit | None:
         ):
             at = f"exactly {limit:,}" if width == 1 else f"{least:,} to {limit:,}"
             what = f"Stopped at {at} calls, as if at a limit"
-            return Limit(limit, has & bad, _compared(has, results.bad, results.good, what))
+            sentence, good = _compared(has, results.bad, results.good, what), _count(results.good)
+            late = _count(results.good & (2 * calls > limit))
+            if is_an_effect := good >= _GOOD_RUNS_TO_TELL and late < _FEW_NEED_IT * good:
+                sentence += f" Only {late:,} of the good runs took over half as many, so more may not help."
+            return Limit(limit, has & bad, sentence, is_an_effect)
     return None
 
 
 def limit_behind(contrast: Contrast, traits: Traits, results: Results) -> Limit | None:
     if contrast.kind != "length" or not contrast.trait.endswith(" calls"):
         return None
-    return step_limit(traits, results, traits.having(contrast.trait))
+    limit = step_limit(traits, results, traits.having(contrast.trait))
+    return None if limit is None or limit.is_an_effect else limit
 
 
 def _commonest(traits: Traits, bad: Mask, good: Mask) -> Iterator[Lead]:
@@ -144,20 +158,50 @@ def _never_solved(results: Results, bad: Mask) -> Iterator[Lead]:
     )
 
 
-def _stopped_calmly(traits: Traits, results: Results, bad: Mask, good: Mask) -> Iterator[Lead]:
-    has = (np.nan_to_num(traits.length("calls")) > 0) & ~results.runs.flags("crashed")
-    has &= ~results.runs.among("status", ("timeout", "exception"))
-    has &= ~traits.having(ENDED_ON_ERROR) & ~traits.having(ENDED_ON_FAILED_CHECK)
-    if 2 * _count(has & bad) > _count(bad):
-        yield Lead(_compared(has, bad, good, "The last call gave no error"), has & bad, _CHECK)
+def _endings(traits: Traits, results: Results, limit: Limit | None) -> Iterator[Ending]:
+    """The ways in which runs end. A run ends in the first that it has."""
+    runs = results.runs
+    for trait, has in traits.every().items():
+        if traits.is_ending(trait):
+            yield Ending(f"ended with {described(trait)}", has, remedy(trait, traits)[1])
+    if limit and not limit.is_an_effect:
+        yield Ending(f"stopped at about {limit.calls:,} calls", limit.runs, at_a_limit(limit.calls))
+    for trait, how in (
+        (ENDED_ON_FAILED_CHECK, "after a check that failed"),
+        (ENDED_ON_ERROR, "on a failed call"),
+    ):
+        yield Ending(f"ended {how}", traits.having(trait), SEQUENCES[trait][1])
+    is_told = (np.nan_to_num(traits.length("calls")) > 0) | runs.among("status", ("incorrect_result",))
+    is_calm = is_told & ~runs.flags("crashed") & ~runs.among("status", ("timeout", "exception"))
+    yield Ending(_CALMLY, is_calm, "")
+
+
+def _commonest_ending(traits: Traits, results: Results, among: Mask, limit: Limit | None) -> Ending | None:
+    """Of the failed runs `among`, if a third of them share it."""
+    found, taken = [], np.zeros(len(among), bool)
+    for ending in _endings(traits, results, limit):
+        own = ending._replace(runs=ending.runs & ~taken)
+        taken |= ending.runs
+        if _count(own.runs & among & results.bad) >= 2:
+            found.append((results.masses(own.runs & among).bad, own))
+    mass, commonest = max(found, key=lambda each: each[0], default=(0.0, None))
+    return commonest if 3 * mass >= results.masses(among).bad else None
 
 
 def leads(traits: Traits, results: Results, among: Mask) -> Leads:
     bad, good = results.bad & among, results.good & among
     limit = step_limit(traits, results, among)
-    found = [Lead(limit.sentence, limit.runs, at_a_limit(limit.calls))] if limit else []
+    found = [Lead(limit.sentence, limit.runs)] if limit else []
     found += [*_commonest(traits, bad, good), *_never_solved(results, bad)]
-    if limit is None:
-        found += _stopped_calmly(traits, results, bad, good)
-    first = next((each for each in found if each.advice), Lead("", bad, _READ))
-    return Leads(first.advice, [each.sentence for each in found], first.runs)
+    first = next((each for each in found if each.advice), None)
+    if (ending := _commonest_ending(traits, results, among, limit)) is None:
+        is_told = (traits.calls[bad] > 0).any() or any(each.startswith("error:") for each in traits.every())
+        first = first or Lead("", bad, _READ if is_told else _SEND)
+        return Leads(first.advice, [each.sentence for each in found], first.runs)
+    if ending.how == _CALMLY:
+        found.append(Lead(_compared(ending.runs, results.bad, results.good, "No error at the end"), bad))
+    if ending.advice or first is None:
+        first = Lead("", ending.runs & bad, ending.advice or _CHECK)
+    share = results.masses(ending.runs).bad / results.masses(np.ones(len(among), bool)).bad
+    advice = f"{percent(share)} of the failed runs {ending.how}. {first.advice}"
+    return Leads(advice, [each.sentence for each in found], first.runs)

@@ -47,17 +47,18 @@ def at_a_limit(calls: int) -> str:
 
 def for_error(error: str, tool: str) -> str:
     """`tool` is empty where the error is the run's own."""
-    is_a_shell = usual_role(tool) == "shell"
-    cause, name = cause_of(error, shell=is_a_shell)
-    # The other ways against a timeout are about programs.
-    prevention = cause.prevention[-1:] if cause.category == "timeout" and not is_a_shell else cause.prevention
+    cause, name = cause_of(error, shell=usual_role(tool) == "shell")
+    prevention = cause.prevention
+    if cause.category == "timeout":
+        where = f"the calls of {named(tool)}" if tool else "the runs"
+        return f"Stop the error {quoted(error)}: see in the examples whether {where} are slow or never end."
     if not prevention and tool:
         return (
             f"Stop the error {quoted(error)}: say in the prompt or in the description of {named(tool)} how "
             "to avoid it, and what to do when it comes."
         )
     if not prevention:
-        return f"Stop the error {quoted(error)}: find in the examples what raises it, and handle it there."
+        return f"Stop the error {quoted(error)}: find in the examples what leads up to it."
     ways = (
         way.format(tool=named(tool) if tool else "the failing step", name=quoted(name) if name else "it")
         for way in prevention

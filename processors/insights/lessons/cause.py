@@ -1,7 +1,8 @@
 """A kind of failure: the signs by which it is known, and what a lesson says of it.
 
 In the texts, `{tool}` is the tool, and `{name}` what the error names, in quotes. A text says no more than
-every one of its signs bears out, and advice holds whatever led to them.
+every one of its signs bears out, and advice holds whatever led to them. Where the error itself names the
+fault or the remedy, there is no text: the quote is the advice.
 """
 
 from dataclasses import dataclass

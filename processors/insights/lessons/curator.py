@@ -4,6 +4,7 @@ An error waits, unshown, until it has come in several tasks. So errors that neve
 however many they are. Only an agent too new for anything to have recurred shows them at once.
 """
 
+from functools import partial
 from itertools import chain, islice
 from typing import ClassVar
 
@@ -27,6 +28,7 @@ from trackrecord.processors.insights.lessons.reflector import (
     tasks_needed,
 )
 from trackrecord.processors.insights.lessons.trial import Record, Trial
+from trackrecord.processors.insights.lessons.twins import is_outdone
 from trackrecord.processors.record.baselines import Baselines
 from trackrecord.processors.record.calls.call_logs import CallLogs
 from trackrecord.processors.record.calls.roles import role_of
@@ -99,23 +101,14 @@ class Curator(Processor):
         if teaches_nothing(call) or not (reflected := reflect(call.tool, call.error, "", shell)):
             return None
         draft, line = reflected
-        twin, under_way = None, self.open.get(call.run_id)
-        if under_way and under_way.has_installed(draft):
-            twin = self._find(agent.publish.pattern_id("lesson", draft.subject)[:ID_LENGTH])
+        if (under_way := self.open.get(call.run_id)) and under_way.has_installed(draft):
             draft = Draft(INSTALLED_ELSEWHERE.category, draft.tool, "", draft.template, True)
         entry = self._entry(agent, draft, shell=shell)
-        if under_way and under_way.lacks_another_version(draft):
-            entry.undercounted = True
-            return None
+        entry.among_output |= shell or "\n" in call.error
         entry.note_context(context_of(call.error, draft.category, shell))
         entry.add(call.tool, line, run, call.run_id, after)
         if shell and not call.hidden:
             entry.failed_as(call.target)
-        # The module's own lesson says the same, unless it is mostly missing for want of an install.
-        if twin and not twin.trial and twin.runs <= 2 * entry.runs:
-            twin.needs = 2 * twin.runs + 2
-            if twin.id in self.entries:
-                self._drop(agent, twin)
         return entry
 
     def _find(self, lesson: str) -> KeptLesson | None:
@@ -150,9 +143,9 @@ class Curator(Processor):
         if outcome.success is False and (reflected := reflect_on(outcome)):
             draft = reflected[0]
             # A run that ends with its last call's error has taught that already.
-            if not any(
-                (e.draft.category, e.draft.template) == (draft.category, draft.template) for e in touched
-            ):
+            if any((e.draft.category, e.draft.template) == (draft.category, draft.template) for e in touched):
+                self._entry(agent, draft).undercounted = True
+            else:
                 log = agent[CallLogs].open.get(outcome.run_id)
                 self.learn(agent, *reflected, outcome, log.steps[-1].tool if log else "")
         if self.is_new:
@@ -278,13 +271,16 @@ class Curator(Processor):
 
     def _is_shown(self, agent: Agent, entry: KeptLesson) -> bool:
         """Gives it a place in the list if it has earned one."""
-        if not self.is_new and entry.is_in_doubt():
+        tasks, outcomes = entry.tasks if self.has_tasks else entry.runs, agent.standing.outcomes
+        shell = bool(entry.commands)
+        if entry.needs and has_recurred(entry.draft, entry.needs, tasks, entry.runs, outcomes, shell=shell):
+            entry.needs = 0
+        if not self.is_new and (
+            entry.is_in_doubt() or is_outdone(entry, self.entries, outcomes, partial(self._drop, agent))
+        ):
             if entry.id in self.entries:
                 self._drop(agent, entry)
             return False
-        tasks = entry.tasks if self.has_tasks else entry.runs
-        if has_recurred(entry.draft, entry.needs, tasks, entry.runs, agent.standing.outcomes):
-            entry.needs = 0
         if entry.id in self.entries:
             return True
         if entry.id not in self.waiting or (entry.needs and not self.is_new):

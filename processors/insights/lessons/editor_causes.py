@@ -47,6 +47,7 @@ EDITOR_CAUSES = (
         "The edit starts or ends inside a block.",
         0.8,
         one_for_a_tool=True,
+        tasks=4,
     ),
     Cause(
         "file_exists",

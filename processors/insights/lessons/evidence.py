@@ -6,9 +6,9 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from trackrecord.processors.insights.lessons.causes import cause_of
-from trackrecord.processors.insights.lessons.reflector import Draft
+from trackrecord.processors.insights.lessons.reflector import Draft, path_in
 from trackrecord.processors.record.cause_lines import Form, complains, read_error, telling_lines
-from trackrecord.processors.record.error_templates import teaches_nothing, template, without_specifics
+from trackrecord.processors.record.error_templates import teaches_nothing, without_specifics
 from trackrecord.schemas.entries import Call, digest
 
 DOUBTFUL, CERTAIN = "?", "!"
@@ -18,6 +18,9 @@ _LEAST_WORDS = 3
 _RUNS_OF_ONE_TASK = 10
 _CHANCE_REPEATS_FROM = 100
 """Among this many outcomes two tasks share an error by chance, so one more is needed."""
+_OF_MANY_CAUSES = ("timeout", "permission", "service_down", "open_quote")
+"""Unrelated commands end so. Only if many runs do is it a fact about the agent or its environment."""
+_WIDESPREAD_SHARE, _WIDESPREAD_RUNS = 0.1, 20
 _BY_LOOSE_SIGNS = ("unknown", "refusal", "not_found", "invalid_arguments", "insufficient", "stated_remedy")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _DENIES = re.compile(r"(?i)\b(?:not?|must|should|only|already|blocked|refus\w+|closed|expired|illegal)\b|n't")
@@ -29,20 +32,37 @@ _EMPTY_TALK = (
 )
 _SAYS_NOTHING = frozenset(_EMPTY_TALK.split())
 _DATA = re.compile(r"""[{<]|\[[{"']|["'][\w-]+["']:|.*[{\[(,:]$""")
-_OF_THE_PROJECT = re.compile(r"while importing test module|while loading conftest|ERROR collecting")
+_OF_A_SHELL = re.compile(r"\S*sh: |\S+: (?:line )?\d+: \S+: |ModuleNotFoundError: ")
+_OF_THE_PROJECT = re.compile(
+    r"while importing test module|while loading conftest|ERROR collecting|Ran 1 test in"
+)
 
 
-def has_recurred(draft: Draft, needs: int, tasks: int, runs: int, outcomes: int) -> bool:
+def has_recurred(draft: Draft, needs: int, tasks: int, runs: int, outcomes: int, *, shell: bool) -> bool:
+    if (
+        shell
+        and draft.category in _OF_MANY_CAUSES
+        and runs < min(_WIDESPREAD_RUNS, _WIDESPREAD_SHARE * outcomes)
+    ):
+        return False
     by_chance = outcomes >= _CHANCE_REPEATS_FROM and draft.category != "missing_command"
     # One task's repeats count only where they are much of the agent's work.
     return tasks >= needs + by_chance or runs >= max(_RUNS_OF_ONE_TASK, outcomes / 4)
 
 
-def _states_a_failure(line: str) -> bool:
+def _says_something(line: str, least_words: int) -> bool:
     words = _WORD.findall(without_specifics(line).lower())
-    if len(words) < _LEAST_WORDS or _SAYS_NOTHING.issuperset(words) or _DATA.match(line):
-        return False
-    return complains(line) or _DENIES.search(line) is not None
+    return len(words) >= least_words and not _SAYS_NOTHING.issuperset(words) and not _DATA.match(line)
+
+
+def _states_a_failure(line: str) -> bool:
+    return _says_something(line, _LEAST_WORDS) and (complains(line) or _DENIES.search(line) is not None)
+
+
+@lru_cache(maxsize=256)
+def context_of_an_ending(line: str) -> str:
+    """A bare status, or a code such as `exit_cost`, says that a run ended and not why."""
+    return CERTAIN if " " in line and _says_something(line, 1) else DOUBTFUL
 
 
 @lru_cache(maxsize=1_024)
@@ -50,6 +70,10 @@ def context_of(error: str, category: str, shell: bool) -> str:
     """Equal for failures that agree in all else that they tell, as those of one cause do."""
     if category == "missing_module" and _OF_THE_PROJECT.search(error):
         return DOUBTFUL
+    if category == "missing_file":
+        # A path that differs each time is a guess. A command's lessons are kept apart by their paths already.
+        path = path_in(read_error(error).line)
+        return DOUBTFUL if not path else CERTAIN if shell else digest(path).hex()
     if category not in _BY_LOOSE_SIGNS:
         return CERTAIN
     line, form = read_error(error)
@@ -72,7 +96,7 @@ def _also_missing(error: str) -> tuple[str, ...]:
         return ()
     found = {cause_of(error, shell=True)[1]: "", "": ""}
     for line in telling_lines(error):
-        if template(line).startswith(("sh: ", "bash: ", "zsh: ", "ModuleNotFoundError: ")):
+        if _OF_A_SHELL.match(line):
             cause, name = cause_of(line, shell=True)
             if cause.category in MISSING:
                 found.setdefault(name, line)

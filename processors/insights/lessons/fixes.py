@@ -42,7 +42,7 @@ _PREPARING = (
 _UNFINISHED = re.compile(r"<<|[\\{(]$|\b(?:do|then)$|-c [\"']$")
 _HIDES_FAILURE = frozenset({"||", ";", "&", "--help", "--version", "--dry-run", "--collect-only"})
 _SUBJECT = re.compile(r"(?:^|_)(?:ids?|path|filepath|file|filename|name|url|query|pattern|words|keywords|q)$")
-_OF_FLAGS = ("managed_python", "nothing_to_remove")
+_OF_FLAGS = ("managed_python",)
 
 
 class Unfixed(Struct, array_like=True):

@@ -16,10 +16,9 @@ from trackrecord.processors.insights.lessons.causes import (
     WRONG_RESULT,
     Cause,
 )
-from trackrecord.processors.insights.lessons.evidence import DOUBTFUL
+from trackrecord.processors.insights.lessons.evidence import DOUBTFUL, context_of_an_ending
 from trackrecord.processors.insights.lessons.reflector import Draft
 from trackrecord.processors.insights.lessons.trial import Record, Trial
-from trackrecord.processors.record.calls.roles import usual_role
 from trackrecord.processors.record.error_templates import template
 from trackrecord.processors.record.tools import ToolRecord
 from trackrecord.schemas.entries import DIGEST_BYTES, Outcome, digest
@@ -123,7 +122,9 @@ class KeptLesson(Struct, omit_defaults=True):
     remedies: dict[str, int] = {}
     """What had changed when the same job then worked. `fixes` also has format 1's, which are unchecked."""
     undercounted: bool = False
-    """It had come before, and was forgotten for lack of room."""
+    """Some of its failures were forgotten for lack of room, or counted under a call's lesson."""
+    among_output: bool = False
+    """Its errors are a command's or have several lines, so one with its line may be read by another."""
     by_cause_line: bool = False
     """False for a lesson of format 1, whose draft may be made from another line."""
     commands: list[str] = []
@@ -134,6 +135,14 @@ class KeptLesson(Struct, omit_defaults=True):
     """The remedies that only one run has shown, and that run."""
     contexts: dict[str, int] = {}
     """Its failed calls, by what else their errors tell."""
+    twin: str = ""
+    """The lesson that is shown in its place."""
+    compared_at: int = 0
+    """Its runs when its twins were last looked for."""
+
+    def may_be_withheld(self) -> bool:
+        """One that is on trial is judged by that."""
+        return self.by_cause_line and not self.trial
 
     def note_context(self, context: str) -> None:
         if context not in self.contexts and len(self.contexts) >= _MAX_COUNTED:
@@ -141,8 +150,8 @@ class KeptLesson(Struct, omit_defaults=True):
         self.contexts[context] = self.contexts.get(context, 0) + 1
 
     def is_in_doubt(self) -> bool:
-        """Its line may not be the cause. One that is on trial is judged by that."""
-        if not self.contexts or not self.by_cause_line or self.trial:
+        """Its line may not be the cause."""
+        if not self.contexts or not self.may_be_withheld():
             return False
         agreeing = max((n for context, n in self.contexts.items() if context != DOUBTFUL), default=0)
         return agreeing < _AGREEING_SHARE * sum(self.contexts.values())
@@ -154,6 +163,8 @@ class KeptLesson(Struct, omit_defaults=True):
         """One more failure."""
         self.frequency += 1
         self._note_wording(error)
+        if not tool and self.draft.category != WHAT_WORKED:
+            self.note_context(context_of_an_ending(error))
         _count(self.tools, tool)
         _count(self.after, after)
         if self.has(run):
@@ -249,7 +260,7 @@ class KeptLesson(Struct, omit_defaults=True):
         )
         return f"The same job then worked {', or '.join(ways)}.{after}" if ways else None
 
-    def _what_happened(self, tools: list[str]) -> str:
+    def _what_happened(self, tools: list[str], records: dict[str, ToolRecord]) -> str:
         if self.draft.category == WHAT_WORKED:
             return f"{self.error} ({_times(self.runs, 'run')})."
         how = (
@@ -257,13 +268,13 @@ class KeptLesson(Struct, omit_defaults=True):
             if self.error
             else "with no error text"
         )
-        at_least = "at least " * self.undercounted
+        is_all = self.frequency == sum(records[tool].failed for tool in tools if tool in records)
+        at_least = "at least " * (self.undercounted or (self.among_output and not is_all))
         if not tools:
-            where = "".join(
-                f" in {named(domain)}" for domain in _commonest(self.domains, self.runs * 0.6)[:1]
-            )
+            most = _commonest(self.domains, self.runs * 0.6)[:1]
+            where = "".join(f", {self.domains[domain]:,} of them in {named(domain)}" for domain in most)
             status = "" if self.error else f" as {self.draft.category}"
-            return f"{at_least.capitalize()}{_times(self.runs, 'run')}{where} ended{status} {how}."
+            return f"{at_least.capitalize()}{_times(self.runs, 'run')} failed{status} {how}{where}."
         runs = f" in {_times(self.runs, 'run')}" if self.examples or self.ended else ""
         failed = f", of which {self.failed:,} failed" if self.ended else ""
         names = [*map(named, tools[:3]), *["other tools"] * (len(tools) > 3)]
@@ -276,13 +287,6 @@ class KeptLesson(Struct, omit_defaults=True):
         if record is None or record.judged < _BROKEN_FROM_CALLS:
             return 0
         return record.judged if _BROKEN_SHARE * record.judged <= self.frequency <= record.failed else 0
-
-    def _advice(self, cause: Cause, *, most_fail: bool) -> tuple[str, ...]:
-        if most_fail and cause.category in _NOT_THE_CALLERS:
-            return (_BROKEN,)
-        if cause is TIMEOUT and usual_role(self.draft.tool) != "shell":
-            return cause.prevention[-1:]
-        return cause.prevention
 
     def described(self, verdicts: Record, records: dict[str, ToolRecord] | None = None) -> Lesson:
         cause, tools = _BY_CATEGORY[self.draft.category], _commonest(self.tools)
@@ -308,7 +312,9 @@ class KeptLesson(Struct, omit_defaults=True):
             )
         statuses, calls = _commonest(self.statuses), self._calls_if_most_fail(records or {})
         share = f" That is {self.frequency:,} of its {calls:,} calls." if calls else ""
-        advice = self._advice(cause, most_fail=bool(calls))
+        advice = (_BROKEN,) if calls and cause.category in _NOT_THE_CALLERS else cause.prevention
+        if cause is TIMEOUT and not tools:
+            advice = ()  # Nothing tells which step took the run's time.
         return Lesson.model_validate(
             {
                 "id": self.id,
@@ -317,7 +323,7 @@ class KeptLesson(Struct, omit_defaults=True):
                 "tools": tools,
                 "template": self.draft.template,
                 "error": "" if cause is _WORKED else self.error,
-                "what_happened": self._what_happened(tools) + share,
+                "what_happened": self._what_happened(tools, records or {}) + share,
                 "why": filled(cause.why),
                 "prevention": [self.draft.template] if cause is _WORKED else [*map(filled, advice)],
                 "early_sign": " ".join(filter(None, (sign, *after))),

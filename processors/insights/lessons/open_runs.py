@@ -9,7 +9,6 @@ from trackrecord.processors.insights.lessons.reflector import Draft
 from trackrecord.processors.record.calls.shell_commands import parts_of, words_of
 
 MAX_INSTALLED = 40
-_VERSION = "0123456789."
 _INSTALLERS = ("pip", "uv", "conda", "mamba", "apt", "apt-get")
 _HIDES_FAILURE = frozenset({"|", "||", ";", "&", "--dry-run", "--target", "-t", "--prefix"})
 _PACKAGE = re.compile(r"(?:python3?-)?([a-z][\w-]*)(?:[\[=<>~!].*)?")
@@ -37,16 +36,6 @@ class OpenRun(Struct, array_like=True):
             self.installed.clear()
         elif _HIDES_FAILURE.isdisjoint(words_of(command)):
             self.installed = [*dict.fromkeys(self.installed + _packages(command))][-MAX_INSTALLED:]
-
-    def lacks_another_version(self, draft: Draft) -> bool:
-        """`python`, tried because `python3` is missing, adds nothing to that lesson."""
-        return draft.category == "missing_command" and any(
-            failed.category == draft.category
-            and failed.name != draft.name
-            and failed.name.rstrip(_VERSION) == draft.name.rstrip(_VERSION)
-            and len(failed.name) > len(draft.name)
-            for failed in self.unfixed.values()
-        )
 
     def has_installed(self, draft: Draft) -> bool:
         """Whether the module that this error misses is one of them."""

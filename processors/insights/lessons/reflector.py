@@ -27,9 +27,10 @@ _WORD = re.compile(r"[^\W\d_]+")
 _FILLER = frozenset({"error", "the", "a", "an", "is", "was"})
 _OTHER_TOOL = 0.9
 _TELLING_WORDS = 3
-_OF_ONE_SERVICE = ("timeout", "rate_limit", "service_down", "context_overflow")
+OF_ONE_SERVICE = ("timeout", "rate_limit", "service_down", "context_overflow")
 _OF_MANY_PROGRAMS = ("missing_file", "service_down")
 _PATH = re.compile(r"[\w.~-]*/[\w./-]*\w|[\w-]+\.[a-z]{1,4}\b|(?<=')[\w.-]+(?=')")
+_SPEAKER = re.compile(r"^\S*sh: ")
 _BUG = re.compile(
     r"(?:Type|Value|Index|Key|Attribute|Name|UnboundLocal|ZeroDivision|Recursion|NotImplemented|Reference|Range)"
     r"Error\b|(?:Assertion|Overflow|Lookup|Unicode\w*|Import|OS)Error\b|(?:\w+\.)*Exception\b"
@@ -67,13 +68,13 @@ def _subject(draft: Draft) -> str:
 
 
 @lru_cache(maxsize=4_096)
-def _words(text: str) -> frozenset[str]:
+def words_in(text: str) -> frozenset[str]:
     return frozenset(_WORD.findall(text.lower())) - _FILLER
 
 
 def is_telling(draft: Draft) -> bool:
     """With fewer words, its template is like no other."""
-    return len(_words(draft.template)) >= _TELLING_WORDS
+    return len(words_in(draft.template)) >= _TELLING_WORDS
 
 
 def similarity(one: Draft, other: Draft) -> float:
@@ -84,9 +85,9 @@ def similarity(one: Draft, other: Draft) -> float:
     if same_tool and (one.one_for_a_tool or one.name or one.template == other.template):
         return 1.0
     # "Not found" from two tools is two lessons; a whole sentence that they share is one.
-    if not same_tool and (one.category in _OF_ONE_SERVICE or not (is_telling(one) and is_telling(other))):
+    if not same_tool and (one.category in OF_ONE_SERVICE or not (is_telling(one) and is_telling(other))):
         return 0.0
-    ours, theirs = _words(one.template), _words(other.template)
+    ours, theirs = words_in(one.template), words_in(other.template)
     return 2 * len(ours & theirs) / max(1, len(ours) + len(theirs)) * (1 if same_tool else _OTHER_TOOL)
 
 
@@ -129,7 +130,12 @@ def reflect(tool: str, error: str, status: str = "", shell: bool = False) -> tup
 
 def _of_a_command(draft: Draft, cause: Cause, line: str) -> Draft | None:
     """A shell runs many programs, so only a line that tells its cause can be counted with others."""
-    if cause.symptom or is_summary(line) or _ON_PURPOSE.search(line):
+    if is_summary(line) or _ON_PURPOSE.search(line):
+        return None
+    # An absolute path is the same place in every run.
+    if cause.category == "wrong_path" and (path := path_in(line)).startswith("/"):
+        return Draft("missing_file", draft.tool, path, draft.template)
+    if cause.symptom:
         return None
     if cause.category in ("missing_command", "missing_module") and _OF_THE_WORK.search(line):
         return None
@@ -141,8 +147,14 @@ def _of_a_command(draft: Draft, cause: Cause, line: str) -> Draft | None:
         return Draft(cause.category, draft.tool, draft.template, draft.template)
     if cause.category not in _OF_MANY_PROGRAMS:
         return draft
-    paths = _PATH.findall(line) if cause.category == "missing_file" else ()
-    return Draft(cause.category, draft.tool, base_name(paths[-1]) if paths else "", draft.template)
+    name = base_name(path_in(line)) if cause.category == "missing_file" else ""
+    return Draft(cause.category, draft.tool, name, draft.template)
+
+
+def path_in(line: str) -> str:
+    """The last, since a program's own comes first."""
+    paths: list[str] = _PATH.findall(_SPEAKER.sub("", line))
+    return paths[-1] if paths else ""
 
 
 def reflect_on(outcome: Outcome) -> tuple[Draft, str] | None:
@@ -153,7 +165,7 @@ def tasks_needed(draft: Draft, *, shell: bool) -> int:
     """In how many tasks it must come to be a habit of the agent or a fault of its tools."""
     if shell and draft.category == "unknown":
         # The fewer its words, the more causes share a line.
-        return _OF_ANY_PROGRAM * (1 if len(_words(draft.template)) >= _SPECIFIC_WORDS else 4)
-    if shell and draft.category in (*_OF_MANY_PROGRAMS, "permission"):
+        return _OF_ANY_PROGRAM * (1 if len(words_in(draft.template)) >= _SPECIFIC_WORDS else 4)
+    if shell and draft.category in (*_OF_MANY_PROGRAMS, "permission", "timeout"):
         return _OF_ANY_PROGRAM - 1
     return _TASKS.get(draft.category, LEAST_TASKS) if draft.tool else LEAST_TASKS

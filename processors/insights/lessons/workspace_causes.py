@@ -9,7 +9,7 @@ _NO_STRAY_WORD = (
     r"(?!(?:eof|import|from|def|class|print|self|return|try|except|else|pass|eol|quit|move|[ynq]|\d+"
     r"|\w*error|failed|stderr|output|const|let|var|end|with|the|this|-[\w-]*|\w+\.(?:txt|py|json|md)):)"
 )
-_FILE_PROGRAMS = "cat|nl|head|tail|sed|grep|rg|find|wc|awk|cp|mv|chmod|cd|diff|stat"
+_FILE_PROGRAMS = "cat|nl|head|tail|sed|grep|rg|find|wc|awk|cp|mv|rm|chmod|cd|diff|stat"
 
 WORKSPACE_CAUSES = (
     Cause(
@@ -43,7 +43,7 @@ WORKSPACE_CAUSES = (
         "shell_busy",
         (r"previous command is still running",),
         "The shell takes no new command while the last one runs.",
-        ("Wait for a running command or interrupt it before the next; start long ones in the background.",),
+        ("Wait for a running command or interrupt it before sending the next.",),
         "The last command came back without an exit code.",
         0.85,
         one_for_a_tool=True,
@@ -73,7 +73,7 @@ WORKSPACE_CAUSES = (
         "{name} is not installed in the agent's environment, or not where it was looked for.",
         (
             "Do not count on {name}: check that it is there, or use what is.",
-            "Or add {name} to the agent's image.",
+            "If the work needs it, add it to the agent's image.",
         ),
         "A program is run that no earlier call has shown to exist.",
         0.85,
@@ -206,15 +206,6 @@ WORKSPACE_CAUSES = (
     ),
     *EDITOR_CAUSES,
     Cause(
-        "nothing_to_remove",
-        (r"^rm: .*no such file",),
-        "`rm` was given a file that was not there.",
-        ("Clean up with `rm -f`.",),
-        "One `rm` lists files from memory.",
-        0.8,
-        one_for_a_tool=True,
-    ),
-    Cause(
         "missing_script",
         (r"python[\d.]*: can't open file .*no such file",),
         "The script that was run is not at that path.",
@@ -237,8 +228,8 @@ WORKSPACE_CAUSES = (
             r"no such file|enoent|filenotfound|cannot find the (file|path)",
             r"(?<!in )(?<!in the )\b(file(path)?|path|directory) (\S+ )?(was |is |does )?not (found|exist)",
         ),
-        "Nothing is at that path.",
-        ("Check that a path exists, by a listing or a search, before giving it to {tool}.",),
+        "Nothing was at that path.",
+        ("Do not count on that path: look at what is there first.",),
         "The path appears in no earlier result of the run.",
         0.8,
         one_for_a_tool=True,
