@@ -275,6 +275,8 @@ class Curator(Processor):
         shell = bool(entry.commands)
         if entry.needs and has_recurred(entry.draft, entry.needs, tasks, entry.runs, outcomes, shell=shell):
             entry.needs = 0
+        if entry.needs and not self.is_new and entry.id not in self.entries:
+            return False
         if not self.is_new and (
             entry.is_in_doubt() or is_outdone(entry, self.entries, outcomes, partial(self._drop, agent))
         ):
@@ -283,7 +285,7 @@ class Curator(Processor):
             return False
         if entry.id in self.entries:
             return True
-        if entry.id not in self.waiting or (entry.needs and not self.is_new):
+        if entry.id not in self.waiting:
             return False
         least = self._least(agent) if len(self.entries) >= agent.rules.lessons.most else None
         if least is not None and (entry.needs or self._worth(agent, entry) <= self._worth(agent, least)):

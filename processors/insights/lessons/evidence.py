@@ -62,7 +62,8 @@ def _states_a_failure(line: str) -> bool:
 @lru_cache(maxsize=256)
 def context_of_an_ending(line: str) -> str:
     """A bare status, or a code such as `exit_cost`, says that a run ended and not why."""
-    return CERTAIN if " " in line and _says_something(line, 1) else DOUBTFUL
+    is_a_code = line.isascii() and " " not in line
+    return CERTAIN if not is_a_code and _says_something(line, 1) else DOUBTFUL
 
 
 @lru_cache(maxsize=1_024)

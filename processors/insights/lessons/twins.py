@@ -110,7 +110,7 @@ def is_outdone(
 
     They are looked for only when its runs have grown by a quarter, so the cost does not grow with traffic.
     """
-    if lesson.needs or not lesson.may_be_withheld():
+    if not lesson.may_be_withheld():
         return False
     is_orphan = lesson.twin and (lesson.twin not in shown or shown[lesson.twin].retired)
     if is_orphan or lesson.runs >= _CLEARLY_MORE * lesson.compared_at:
