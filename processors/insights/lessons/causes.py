@@ -4,6 +4,7 @@ Those of tools and services are here; the others are in `workspace_causes` and `
 """
 
 import re
+from collections.abc import Callable
 from functools import cache
 from string import ascii_lowercase, ascii_uppercase
 
@@ -260,29 +261,39 @@ CAUSES = (
 _NAMES = re.compile(
     r"(?<![\w./:-])(?:[\w.:-]*/[\w./:-]+|[\w-]+\.[a-z]{1,4}\b|test_\w+)|(?<=\w )['\"`][\w.-]+['\"`]"
 )
-_SIGNS = [(cause, sign) for cause in CAUSES for sign in cause.signs]
 _READ_WHOLE = frozenset(cause.category for cause in WORKSPACE_CAUSES) - {"missing_file"}
 """Their signs are whole phrases, and some hold a path or a name."""
 _CRASH = re.compile(r"\b(?:Type|Attribute|Index|Name|Reference|Runtime|Import)Error\b|\bcrashed\b")
 _NO_CRASH = ("refusal", "not_found", "insufficient", "amounts_disagree")
 """Their words mean something else in the text of a crash."""
-_compiled = cache(re.compile)
 _LOWER = str.maketrans(ascii_uppercase, ascii_lowercase)
+
+
+@cache
+def _searches(shell: bool, crashed: bool) -> list[tuple[Callable[[str], re.Match[str] | None], bool, Cause]]:
+    """The signs that apply, each with whether it reads the whole line."""
+    return [
+        (
+            (pattern := re.compile(sign)).search,
+            "name" in pattern.groupindex or cause.category in _READ_WHOLE,
+            cause,
+        )
+        for cause in CAUSES
+        if cause.source != ("service" if shell else "shell") and not (crashed and cause.category in _NO_CRASH)
+        for sign in cause.signs
+    ]
 
 
 def cause_of(error: str, *, shell: bool = False) -> tuple[Cause, str]:
     """The cause, and the module, file or key that the error names, if the rule can tell."""
-    error, other = cause_line(error), "service" if shell else "shell"
+    error = cause_line(error)
     # A file called rate_limit.py, or an argument called 'timeout', says nothing about the cause.
     bare = _NAMES.sub("…", error).translate(_LOWER)
     # A search that ignores case takes several times as long, and `lower` can change a text's length.
     lowered = error.translate(_LOWER)
-    crashed = _CRASH.search(error) is not None
-    for cause, sign in _SIGNS:
-        if cause.source == other or (crashed and cause.category in _NO_CRASH):
-            continue
-        pattern = _compiled(sign)
-        has_name = "name" in pattern.groupindex
-        if match := pattern.search(lowered if has_name or cause.category in _READ_WHOLE else bare):
-            return cause, error[slice(*match.span("name"))].rstrip(".") if has_name else ""
+    for search, reads_whole, cause in _searches(shell, _CRASH.search(error) is not None):
+        if match := search(lowered if reads_whole else bare):
+            return cause, error[slice(*match.span("name"))].rstrip(
+                "."
+            ) if "name" in match.re.groupindex else ""
     return UNKNOWN, ""
