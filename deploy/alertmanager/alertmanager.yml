@@ -9,7 +9,7 @@ route:
   group_interval: 1m
   repeat_interval: 12h
   routes:
-    # Single pages under a fleet incident. For PAGER_SENDER=notify, start.sh adds all alerts about agents.
+    # Single alerts under a fleet incident. For PAGER_SENDER=notify, start.sh adds all alerts about agents.
     - matchers: ['alertname=~"Trackrecord(HeldPage)"']
       receiver: nobody
       group_by: [alertname, prefix]

@@ -3,7 +3,7 @@
 Prometheus decides what fires, with its waits, holds and silences. Each rule here follows one of its alerts,
 so the two cannot disagree. One more watches Prometheus, which cannot report its own end.
 
-Prometheus stores no annotations, and Grafana's templates cannot query, so a page's details come as labels.
+Prometheus stores no annotations, and Grafana's templates cannot query, so an alert's details come as labels.
 Provisioning expands no `$` in a query or an annotation. It would in a rule's labels.
 """
 
@@ -100,9 +100,9 @@ def _valued(series: str, on: str = "prefix") -> str:
     return f"* on ({on}) group_left () {series}"
 
 
-def _pages() -> list[Json]:
+def _about_agents() -> list[Json]:
     agent = _label("agent")
-    summary = _if_label("page_summary", _label("page_summary"), f"{agent} has a {_label('kind')} page.")
+    summary = _if_label("page_summary", _label("page_summary"), f"{agent} has a {_label('kind')} alert.")
     fleet_link = _if_label("page_url", f"{_label('page_url')}/")
     # A threshold on the whole fleet has the agent `*`.
     place = '{{ if ne (index $labels "agent") "*" }}#agent={{ index $labels "agent" | urlquery }}{{ end }}'
@@ -132,7 +132,7 @@ def _pages() -> list[Json]:
         ),
         _follow(
             "NotRecovered",
-            f"The fleet incident is over, but {_COUNT} of its agents still have a page.",
+            f"The fleet incident is over, but {_COUNT} of its agents still have an alert.",
             _valued("trackrecord:agents_held"),
             _with_link("NotRecovered"),
             of_agents=True,
@@ -140,7 +140,7 @@ def _pages() -> list[Json]:
         ),
         _follow(
             "Unseen",
-            f"{agent} is {_label('status')}, so a fall in it would not be paged.",
+            f"{agent} is {_label('status')}, so a fall in it would raise no alert.",
             _with_link("Unseen"),
             _UNLESS_DOWN,
             of_agents=True,
@@ -154,12 +154,12 @@ def _health() -> list[Json]:
         _follow("Down", "No worker is ready, so no agent is being watched."),
         _follow(
             "PartlyDown",
-            f"No scraped worker reports {_COUNT} of the partitions, so their agents cannot page.",
+            f"No scraped worker reports {_COUNT} of the partitions, so their agents cannot alert.",
             _valued("trackrecord:partitions_missing"),
         ),
         _follow(
             "Behind",
-            "A worker has been catching up for a quarter of an hour, and its new pages are held back.",
+            "A worker has been catching up for a quarter of an hour, and its new alerts are held back.",
             _UNLESS_DOWN,
         ),
         _follow(
@@ -186,7 +186,7 @@ def _file(rules: list[Json]) -> Json:
 
 
 def rules() -> Json:
-    return _file([*_pages(), *_health()])
+    return _file([*_about_agents(), *_health()])
 
 
 def watchdog() -> Json:
@@ -194,6 +194,6 @@ def watchdog() -> Json:
     rule = _rule(
         "TrackrecordUnmonitored",
         "absent(trackrecord:rules_running) or vector(0)",
-        {"summary": "Prometheus does not answer, or does not run trackrecord's rules, so nothing can page."},
+        {"summary": "Prometheus does not answer, or does not run trackrecord's rules, so nothing can alert."},
     )
     return _file([rule | {"for": "5m", "labels": {"severity": "critical"}}])

@@ -49,7 +49,7 @@ def fleet() -> Json:
     rates = f"max by (agent) ({_all('success_ratio', _LAST)})"
     fall = f"{rates} - max by (agent) ({_all('baseline_success_ratio')})"
     statuses = f"max by (agent, status) ({_all('status')})"
-    pages = f"max by (agent, kind, summary) ({_all('page_info')})"
+    firing = f"max by (agent, kind, summary) ({_all('page_info')})"
     panels = [
         stat("Critical", _count('status="critical"'), above_zero="red"),
         stat("Warning", _count('status="warning"'), above_zero="orange"),
@@ -58,7 +58,10 @@ def fleet() -> Json:
         stat("Ok", _count('status="ok"')),
         _missing(),
         table(
-            "Pages", f"{_with_id(pages)} or on (agent) {pages}", "agent kind summary", empty="None reported"
+            "Alerts",
+            f"{_with_id(firing)} or on (agent) {firing}",
+            "agent kind summary",
+            empty="None reported",
         ),
         table(
             "Agents, by the success rate of their last outcomes",
@@ -124,7 +127,7 @@ def agent() -> Json:
             },
             12,
         ),
-        table("Pages", gauge("page_info", "kind, summary"), "kind summary", empty="None reported"),
+        table("Alerts", gauge("page_info", "kind, summary"), "kind summary", empty="None reported"),
         graph("Mean duration", "s", {"last outcomes": gauge("mean_duration_seconds")}, 6),
         graph("Mean tokens", "short", {"last outcomes": gauge("mean_tokens")}, 6),
         graph("Mean cost", "currencyUSD", {"last outcomes": gauge("mean_cost_usd")}, 6),
@@ -177,7 +180,7 @@ def processor() -> Json:
         graph("Checkpoints", "ops", {"{{instance}}": _rate("checkpoints_total", "instance")}),
         graph("HTTP requests", "reqps", {"{{status}}": _rate("ingest_requests_total", "status")}),
         graph("Events over HTTP", "ops", {"{{result}}": _rate("ingest_items_total", "result")}),
-        graph("Delay of the web page", "s", {"{{instance}}": _all("serve_behind_seconds")}),
+        graph("Delay of the dashboard", "s", {"{{instance}}": _all("serve_behind_seconds")}),
         graph(
             "Notifications an hour",
             "short",

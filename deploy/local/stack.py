@@ -1,4 +1,4 @@
-"""The local stack: a broker, a worker, the page, the simulated fleet, and its alerts on standard output."""
+"""The local stack: a broker, a worker, the dashboard, and the simulated fleet, whose alerts are printed."""
 
 import http.client
 import os
@@ -40,9 +40,9 @@ def run_stack(cleanup: ExitStack) -> NoReturn:
             raise _failure(f"The worker was not ready within {READY_TIMEOUT_S} s", worker_log)
         time.sleep(0.2)
 
-    page_port = free_port(8067)
-    parts.start("serve", "--broker", broker, "--port", str(page_port))
-    _say(_welcome(broker, port, page_port, folder))
+    serve_port = free_port(8067)
+    parts.start("serve", "--broker", broker, "--port", str(serve_port))
+    _say(_welcome(broker, port, serve_port, folder))
     parts.start("tail", "alerts", "--broker", broker, "--severity", "warning", show_output=True)
     parts.start("demo", "--broker", broker)
     while True:
@@ -92,13 +92,13 @@ def _is_ready(port: int) -> bool:
         return False
 
 
-def _welcome(broker: str, port: int, page_port: int, folder: Path) -> str:
+def _welcome(broker: str, port: int, serve_port: int, folder: Path) -> str:
     program = os.path.relpath(Path(sys.executable).with_name("trackrecord"))
     return f"""
-  Page     http://127.0.0.1:{page_port}
-  Kafka    {broker}
-  Worker   http://127.0.0.1:{port}
-  Logs     {folder}
+  Dashboard  http://127.0.0.1:{serve_port}
+  Kafka      {broker}
+  Worker     http://127.0.0.1:{port}
+  Logs       {folder}
 
 Try, in another terminal:
   {program} report --broker {broker}

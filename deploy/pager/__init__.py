@@ -1,1 +1,1 @@
-"""What Alertmanager and Grafana share: the variables that say where pages go, and the messages."""
+"""What Alertmanager and Grafana share: the variables that say where alerts go, and the messages."""

@@ -24,7 +24,7 @@ tests:
           - exp_labels: {prefix: both, agent: a, kind: regression, severity: critical, page_id: "1", scope: agent}
             exp_annotations:
               <<: {version: "", domain: "", value: "", expected: "", link: ""}
-              summary: a has a regression page.
+              summary: a has a regression alert.
               runbook: docs/runbook.md#trackrecordpage
 
   - name: a silence of another agent, kind or prefix mutes nothing, and its own ends a firing page
@@ -46,7 +46,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: both, agent: "*", kind: fleet_incident, severity: critical, page_id: "9", scope: fleet}
             exp_annotations:
-              {summary: "* has a fleet_incident page.", link: "", runbook: "docs/runbook.md#trackrecordfleetincident"}
+              {summary: "* has a fleet_incident alert.", link: "", runbook: "docs/runbook.md#trackrecordfleetincident"}
 
   - name: an incident is muted while all of its agents are
     interval: 1m
@@ -95,7 +95,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: p, agent: d, status: silent, severity: warning}
             exp_annotations:
-              summary: d is silent, so a fall in it would not be paged.
+              summary: d is silent, so a fall in it would raise no alert.
               link: ""
               runbook: docs/runbook.md#trackrecordunseen
 

@@ -1,5 +1,5 @@
 # Alert rules for trackrecord. What to do about each: docs/runbook.md.
-# An alert's labels say only which alert it is. All else is an annotation, so that no change repeats a page.
+# An alert's labels say only which alert it is. All else is an annotation, so that no change repeats an alert.
 groups:
   - name: trackrecord
     interval: 15s
@@ -22,7 +22,7 @@ groups:
           trackrecord:partitions - count by (prefix) (count by (prefix, partition) (trackrecord_agents))
           or trackrecord:partitions
 
-      # While this is above 0, that a page is absent does not show that it is over.
+      # While this is above 0, that an alert is absent does not show that it is over.
       - record: trackrecord:unsure
         expr: |
           trackrecord:partitions_missing
@@ -36,7 +36,7 @@ groups:
             pod_name, kubernetes_pod_name, pod_template_hash, controller_revision_hash
           ) (trackrecord_page_firing unless on (prefix, instance) trackrecord_catching_up == 1)
 
-      # A page that has fired stays open through any failover or outage, until the workers say otherwise.
+      # An alert that has fired stays open through any failover or outage, until the workers say otherwise.
       - record: trackrecord:page_open
         expr: |
           max_over_time(trackrecord:page_seen[1m])
@@ -46,7 +46,7 @@ groups:
             and on (prefix) max_over_time(trackrecord:unsure[1m]) > 0
           )
 
-      # Held for as long as it lasts: agents recover well after their incident, and would all page then.
+      # Held for as long as it lasts: agents recover well after their incident, and would all alert then.
       # Spend is never held: retries in an outage can run up a bill.
       - record: trackrecord:page_held
         expr: |
@@ -110,14 +110,14 @@ groups:
           summary: &page_summary >-
             {{ $q := printf "trackrecord_page_info{prefix=%q,page_id=%q}" $labels.prefix $labels.page_id }}
             {{- with printf "%s or last_over_time(%s[1d])" $q $q | query }}{{ . | first | label "summary" }}
-            {{- else }}{{ $labels.agent }} has a {{ $labels.kind }} page.{{ end }}
+            {{- else }}{{ $labels.agent }} has a {{ $labels.kind }} alert.{{ end }}
           link: &fleet_link >-
             {{ with printf "trackrecord:link{prefix=%q}" $labels.prefix | query }}
             {{- . | first | label "url" }}/{{ end }}
           runbook: docs/runbook.md#trackrecordfleetincident
 
-      # One agent's page of any kind, or a threshold on the fleet. `for` lets an incident be found first,
-      # and outlasts the look back above, so that a page which is over at once wakes nobody.
+      # One agent's alert of any kind, or a threshold on the fleet. `for` lets an incident be found first,
+      # and outlasts the look back above, so that an alert which is over at once wakes nobody.
       - alert: TrackrecordPage
         expr: |
           trackrecord:page_unsilenced{kind!="fleet_incident"}
@@ -155,7 +155,7 @@ groups:
         labels:
           severity: none
         annotations:
-          summary: "{{ $labels.agent }} has a {{ $labels.kind }} page that began under a fleet incident."
+          summary: "{{ $labels.agent }} has a {{ $labels.kind }} alert that began under a fleet incident."
           runbook: docs/runbook.md#trackrecordheldpage
 
       - record: trackrecord:agents_held
@@ -170,7 +170,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "The fleet incident is over, but {{ $value }} of its agents still have a page."
+          summary: "The fleet incident is over, but {{ $value }} of its agents still have an alert."
           link: *fleet_link
           runbook: docs/runbook.md#trackrecordnotrecovered
 
@@ -186,7 +186,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.agent }} is {{ $labels.status }}, so a fall in it would not be paged."
+          summary: "{{ $labels.agent }} is {{ $labels.status }}, so a fall in it would raise no alert."
           link: *agent_link
           runbook: docs/runbook.md#trackrecordunseen
 
@@ -209,7 +209,7 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: "No scraped worker reports {{ $value }} of the partitions, so their agents cannot page."
+          summary: "No scraped worker reports {{ $value }} of the partitions, so their agents cannot alert."
           runbook: docs/runbook.md#trackrecordpartlydown
 
       - alert: TrackrecordBehind
@@ -218,7 +218,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A worker has been catching up for a quarter of an hour, and its new pages are held back.
+          summary: A worker has been catching up for a quarter of an hour, and its new alerts are held back.
           runbook: docs/runbook.md#trackrecordbehind
 
       - record: trackrecord:dead_letter_ratio

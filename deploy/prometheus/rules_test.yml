@@ -84,7 +84,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: p, severity: warning}
             exp_annotations:
-              summary: A worker has been catching up for a quarter of an hour, and its new pages are held back.
+              summary: A worker has been catching up for a quarter of an hour, and its new alerts are held back.
               runbook: docs/runbook.md#trackrecordbehind
       - {eval_time: 22m, alertname: TrackrecordBehind}
 
@@ -107,13 +107,13 @@ tests:
           - exp_labels: {prefix: p, agent: b, kind: shift, severity: warning, page_id: "2", scope: agent}
             exp_annotations:
               <<: &bare {version: "", domain: "", value: "", expected: ""}
-              summary: b has a shift page.
+              summary: b has a shift alert.
               link: http://tr/#agent=b
               runbook: docs/runbook.md#trackrecordpage
           - exp_labels: {prefix: p, agent: c, kind: tool_loop, severity: warning, page_id: "3", scope: agent}
             exp_annotations:
               <<: *bare
-              summary: c has a tool_loop page.
+              summary: c has a tool_loop alert.
               link: http://tr/#agent=c
               runbook: docs/runbook.md#trackrecordpage
 
@@ -145,7 +145,7 @@ tests:
           - exp_labels: {prefix: p, agent: c, kind: volume, severity: warning, page_id: "3", scope: agent}
             exp_annotations:
               <<: *bare
-              summary: c has a volume page.
+              summary: c has a volume alert.
               link: http://tr/#agent=c
               runbook: docs/runbook.md#trackrecordpage
 
@@ -232,7 +232,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: p, agent: b, kind: regression, severity: none, page_id: "2"}
             exp_annotations:
-              summary: b has a regression page that began under a fleet incident.
+              summary: b has a regression alert that began under a fleet incident.
               runbook: docs/runbook.md#trackrecordheldpage
       - {<<: *firing, eval_time: 8m}
       - {<<: *firing, eval_time: 40m}
@@ -243,7 +243,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: p, severity: warning}
             exp_annotations:
-              summary: The fleet incident is over, but 1 of its agents still have a page.
+              summary: The fleet incident is over, but 1 of its agents still have an alert.
               link: http://tr/
               runbook: docs/runbook.md#trackrecordnotrecovered
       - {eval_time: 53m, alertname: TrackrecordNotRecovered}
@@ -320,7 +320,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: p, severity: critical}
             exp_annotations:
-              summary: No scraped worker reports 1 of the partitions, so their agents cannot page.
+              summary: No scraped worker reports 1 of the partitions, so their agents cannot alert.
               runbook: docs/runbook.md#trackrecordpartlydown
       - {eval_time: 17m, alertname: TrackrecordDown}
 
@@ -375,7 +375,7 @@ tests:
         exp_alerts:
           - exp_labels: {prefix: p, agent: a, status: silent, severity: warning}
             exp_annotations:
-              summary: a is silent, so a fall in it would not be paged.
+              summary: a is silent, so a fall in it would raise no alert.
               link: http://tr/#agent=a
               runbook: docs/runbook.md#trackrecordunseen
 

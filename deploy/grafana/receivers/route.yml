@@ -1,4 +1,4 @@
-# The notification policy when Grafana pages, with the times of deploy/alertmanager/alertmanager.yml.
+# The notification policy when Grafana sends, with the times of deploy/alertmanager/alertmanager.yml.
 # start.sh puts it in the place of provisioning/alerting/route.yml.
 apiVersion: 1
 policies:

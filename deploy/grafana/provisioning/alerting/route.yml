@@ -1,4 +1,4 @@
-# The notification policy when Alertmanager pages: Grafana hands it the alerts that Prometheus does not have.
+# The notification policy when Alertmanager sends: Grafana hands it the alerts that Prometheus does not have.
 # It replaces the whole policy: leave it out of a Grafana that has one.
 apiVersion: 1
 contactPoints:
