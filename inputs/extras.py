@@ -2,4 +2,4 @@
 
 
 def how_to_install(extra: str, for_what: str, error: ImportError) -> str:
-    return f"{for_what} needs {error.name or extra}: pip install 'trackrecord[{extra}]'"
+    return f"{for_what} needs {error.name or extra}: pip install '.[{extra}]' in a clone of trackrecord"

@@ -256,4 +256,4 @@ def test_a_wrong_call_stops_it_before_it_serves(args, said):
 def test_without_the_sdk_it_gives_the_line_that_installs_it(file, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     said = trackrecord("mcp", file, status=2).stderr
-    assert said == "error: the MCP server needs mcp: pip install 'trackrecord[mcp]'\n"
+    assert said == "error: the MCP server needs mcp: pip install '.[mcp]' in a clone of trackrecord\n"

@@ -161,5 +161,5 @@ def test_a_missing_library_gives_the_line_that_installs_it(book, tmp_path, monke
         (parquet(tmp_path / "f", {"success": [True]}), "pyarrow", "parquet"),
     ):
         monkeypatch.setitem(sys.modules, library, None)
-        with pytest.raises(UnusableInputError, match=rf"pip install 'trackrecord\[{extra}\]'"):
+        with pytest.raises(UnusableInputError, match=rf"pip install '\.\[{extra}\]'"):
             read(path)

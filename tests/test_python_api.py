@@ -301,7 +301,7 @@ def test_without_pandas_only_the_frames_are_missing(monkeypatch):
     monkeypatch.setitem(sys.modules, "pandas", None)
     results = replay(GOOD | {"time": datetime(2026, 3, 1, tzinfo=UTC)})
     assert len(results.runs()) == 1
-    with pytest.raises(ImportError, match=re.escape("needs pandas: pip install 'trackrecord[pandas]'")):
+    with pytest.raises(ImportError, match=re.escape("needs pandas: pip install '.[pandas]'")):
         results.runs_frame()
 
 

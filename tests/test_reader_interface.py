@@ -88,7 +88,7 @@ def test_a_sheet_from_standard_input_is_mapped_as_a_csv_is(monkeypatch):
 
 
 def test_a_missing_extra_gives_the_line_that_installs_it(tmp_path):
-    with pytest.raises(UnusableInputError, match=r"no_such_library: pip install 'trackrecord\[books\]'"):
+    with pytest.raises(UnusableInputError, match=r"no_such_library: pip install '\.\[books\]'"):
         Read(tmp_path, b"BOOK, heavy")
 
 
