@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
 from trackrecord.inputs.masking import mask
-from trackrecord.inputs.otlp.attributes import structured
+from trackrecord.inputs.untyped import structured
 from trackrecord.schemas.dimensions import MAX_NAME, MAX_VALUE, Where, condition, usable
 from trackrecord.schemas.entries import digest
 

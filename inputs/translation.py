@@ -5,11 +5,11 @@ Those fields are then checked and masked like any producer's, so no processor kn
 
 from collections import Counter
 from collections.abc import Iterable
-from typing import Any, Protocol
+from typing import Protocol
 
 from trackrecord.inputs.checking import BadRecordError
+from trackrecord.inputs.untyped import Fields as Fields
 
-Fields = dict[str, Any]
 Translated = Fields | BadRecordError
 MAX_NOTES = 100
 OTHER_NOTES = "other things"

@@ -8,9 +8,9 @@ import re
 
 from trackrecord.inputs import bodies
 from trackrecord.inputs.arguments import concealed
-from trackrecord.inputs.claude_code.values import known, mapping, text
 from trackrecord.inputs.masking import mask
 from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.untyped import known, mapping, text
 from trackrecord.schemas.entries import digest
 
 UNCHANGED = "File unchanged since last read"

@@ -10,18 +10,16 @@ from typing import NamedTuple
 
 from trackrecord.inputs.claude_code import calls
 from trackrecord.inputs.claude_code.naming import agent_of, model_of, project_of, run_of, version_of
-from trackrecord.inputs.claude_code.turn import Turn, elapsed
-from trackrecord.inputs.claude_code.values import blocks, known, mapping, name, prose, text
+from trackrecord.inputs.claude_code.turn import Turn
+from trackrecord.inputs.claude_code.values import blocks, prose
+from trackrecord.inputs.session_clock import Clock, elapsed, time_of
 from trackrecord.inputs.translation import Fields, Notes
+from trackrecord.inputs.untyped import known, mapping, name, text
 from trackrecord.schemas.input_settings import ClaudeCodeSettings
-from trackrecord.schemas.times import parse_time
 
 MAX_OPEN_CALLS = 200
 MAX_READS = 200
 ABANDONED_AFTER = 86_400
-_TICK = 0.001
-_LATEST = 1e10
-"""In the year 2286. A later time is a fault, which would carry all the events after it along."""
 _NO_PROMPTS = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly")
 _COMMANDS = ("<command-name>", "<command-message>", "<bash-input>")
 _LOCAL_OUTPUTS = ("<local-command-std", "<bash-std")
@@ -42,11 +40,7 @@ class _Use(NamedTuple):
 
 
 def _time(line: Fields) -> float | None:
-    try:
-        time = parse_time(line.get("timestamp"))
-    except (ValueError, OverflowError):
-        return None
-    return time if time < _LATEST else None
+    return time_of(line.get("timestamp"))
 
 
 def _line_id(line: Fields) -> str:
@@ -64,8 +58,7 @@ class Conversation:
         self._turn: Turn | None = None
         self._uses: dict[str, _Use] = {}
         self._reads: dict[str, str] = {}
-        self._clock: float | None = None
-        self._stamped = 0.0
+        self._clock = Clock()
 
     def take(self, line: Fields) -> Iterator[Fields]:
         self._project = self._project or project_of(text(line.get("cwd")), self._path)
@@ -80,7 +73,8 @@ class Conversation:
             self._answered_locally()
 
     def finish(self, now: float) -> Iterator[Fields]:
-        left = self._prompt is not None or (self._clock is not None and now - self._clock > ABANDONED_AFTER)
+        last = self._clock.now
+        left = self._prompt is not None or (last is not None and now - last > ABANDONED_AFTER)
         if self._turn is not None and not self._turn.ended and not left:
             self._notes.add("turns still under way")
             self._notes.add("output tokens", self._turn.output_tokens)
@@ -151,10 +145,9 @@ class Conversation:
         return self._turn
 
     def _advance(self, time: float | None) -> None:
-        if time is not None:
-            self._clock = max(time, self._clock or 0)
-            if self._turn is not None:
-                self._turn.last = max(time, self._turn.last or 0)
+        self._clock.advance(time)
+        if time is not None and self._turn is not None:
+            self._turn.last = max(time, self._turn.last or 0)
 
     def _use(self, line: Fields, block: Fields) -> Iterator[Fields]:
         tool, call_id = name(block.get("name")), name(block.get("id"))
@@ -217,8 +210,4 @@ class Conversation:
 
     def _event(self, fields: Fields) -> Fields:
         agent = agent_of(self._settings, self._project, self._subagent, self._kind)
-        event = fields | known(agent=agent, run_id=self._run)
-        if self._clock is not None:
-            # Events are sorted by time later on, so each must be after the one before.
-            event["time"] = self._stamped = round(max(self._clock, self._stamped + _TICK), 3)
-        return event
+        return fields | known(agent=agent, run_id=self._run, time=self._clock.stamp())

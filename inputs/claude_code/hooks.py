@@ -3,8 +3,9 @@
 from trackrecord.inputs.checking import BadRecordError
 from trackrecord.inputs.claude_code import calls
 from trackrecord.inputs.claude_code.naming import agent_of, project_of, run_of, version_of
-from trackrecord.inputs.claude_code.values import amount, known, mapping, name, prose, text
+from trackrecord.inputs.claude_code.values import prose
 from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.untyped import amount, known, mapping, name, text
 from trackrecord.schemas.input_settings import ClaudeCodeSettings
 
 CALLS = ("PostToolUse", "PostToolUseFailure", "PermissionDenied")

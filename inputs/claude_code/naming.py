@@ -6,8 +6,8 @@ so in its parent's record it would look like a change of version.
 
 import re
 
-from trackrecord.inputs.claude_code.values import known, mapping, name
 from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.untyped import known, mapping, name
 from trackrecord.schemas.input_settings import ClaudeCodeSettings
 
 _NO_PROJECT = "claude-code"

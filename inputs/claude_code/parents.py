@@ -5,9 +5,9 @@ from functools import lru_cache
 from pathlib import Path
 
 from trackrecord.inputs.checking import BadRecordError, parse
-from trackrecord.inputs.claude_code.values import mapping, name
 from trackrecord.inputs.lines import UnusableInputError, pieces_of
 from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.untyped import mapping, name
 
 MAX_IDS = 200_000
 _MAX_LINE_BYTES = 16 * 1_048_576

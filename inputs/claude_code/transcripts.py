@@ -8,8 +8,9 @@ from trackrecord.inputs.checking import BadRecordError, parse
 from trackrecord.inputs.claude_code import parents
 from trackrecord.inputs.claude_code.conversation import Conversation
 from trackrecord.inputs.claude_code.naming import model_of
-from trackrecord.inputs.claude_code.values import mapping, name
+from trackrecord.inputs.recent_ids import RecentIds
 from trackrecord.inputs.translation import Fields, Notes, Translated
+from trackrecord.inputs.untyped import mapping, name
 from trackrecord.schemas.events import EVENTS
 from trackrecord.schemas.input_settings import ClaudeCodeSettings
 
@@ -57,7 +58,7 @@ class Transcript:
         self._now = time.time() if now is None else now
         self._settings, self._notes, self._path = settings, notes, path
         self._conversations: dict[tuple[str, str], Conversation] = {}
-        self._line_ids: dict[tuple[str, str], None] = {}
+        self._line_ids = RecentIds(MAX_LINE_IDS)
         self._session = ""
         self._parent: frozenset[str] | None = None
 
@@ -71,7 +72,8 @@ class Transcript:
         # A fork's copy of a turn belongs to the session that it happened in.
         origin = mapping(document.get("forkedFrom")) or document
         self._session = name(origin.get("sessionId")) or name(document.get("session_id")) or self._session
-        if self._is_repeat(name(document.get("uuid"))):
+        # Resuming a session can append its history to the file again.
+        if (line_id := name(document.get("uuid"))) and not self._line_ids.add((self._session, line_id)):
             self._notes.add("transcript lines written twice")
             return []
         events: list[Translated] = []
@@ -97,17 +99,6 @@ class Transcript:
         if self._parent is None:
             self._parent = parents.ids_beside(self._path, self._session)
         return not self._parent.isdisjoint(parents.ids_of(line))
-
-    def _is_repeat(self, line_id: str) -> bool:
-        """Whether the line was seen before: resuming a session can append its history to the file again."""
-        if not line_id:
-            return False
-        if (key := (self._session, line_id)) in self._line_ids:
-            return True
-        self._line_ids[key] = None
-        if len(self._line_ids) > MAX_LINE_IDS:
-            del self._line_ids[next(iter(self._line_ids))]
-        return False
 
 
 def _end_of(path: Path, size: int) -> bytes:

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field
 
-from trackrecord.inputs.claude_code.values import amount, blocks, known
+from trackrecord.inputs.claude_code.values import blocks
+from trackrecord.inputs.session_clock import elapsed
 from trackrecord.inputs.translation import Fields
+from trackrecord.inputs.untyped import amount, known
 
 MAX_MESSAGES = 1_000
 _COUNTS = ("output_tokens", "input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens")
@@ -55,8 +57,3 @@ def _added(usages: list[Fields]) -> tuple[int, int]:
     """All tokens, and the output's."""
     counts = [sum(int(amount(usage.get(name)) or 0) for usage in usages) for name in _COUNTS]
     return sum(counts), counts[0]
-
-
-def elapsed(start: float | None, end: float | None) -> float | None:
-    """Seconds from start to end. None if either is missing, or the clock went back."""
-    return None if start is None or end is None or end < start else round(end - start, 3)

@@ -3,13 +3,11 @@
 import contextlib
 from typing import Any
 
-from pydantic_core import from_json
-
 from trackrecord.inputs.otlp.records import Attributes
 from trackrecord.schemas.events import MAX_ITEMS
 
 _MAX_NAME = 200
-_HIDDEN = "__REDACTED__"
+HIDDEN = "__REDACTED__"
 
 
 def first(attributes: Attributes, *keys: str) -> Any:
@@ -17,7 +15,7 @@ def first(attributes: Attributes, *keys: str) -> Any:
 
 
 def _as_name(value: object) -> str:
-    if isinstance(value, str | int | float) and not isinstance(value, bool) and value != _HIDDEN:
+    if isinstance(value, str | int | float) and not isinstance(value, bool) and value != HIDDEN:
         return str(value).strip()[:_MAX_NAME]
     return ""
 
@@ -39,11 +37,3 @@ def number(attributes: Attributes, *keys: str, lowest: float = 0, highest: float
                 if lowest <= (value := float(attributes[key])) <= highest:
                     return value
     return None
-
-
-def structured(value: object) -> object:
-    """An attribute cannot always hold a structure, so it often comes as JSON in a text."""
-    if isinstance(value, str) and value.startswith("{"):
-        with contextlib.suppress(ValueError):
-            return from_json(value)
-    return value

@@ -15,6 +15,7 @@ from trackrecord.inputs.otlp.frameworks import conventional
 from trackrecord.inputs.otlp.records import CLIENT, CONSUMER, REMOTE_PARENT, SERVER, RawSpan, Record
 from trackrecord.inputs.otlp.status_mapping import ending, tool_result
 from trackrecord.inputs.translation import Fields, Notes, Translated
+from trackrecord.inputs.untyped import present
 from trackrecord.schemas.events import SpanRole
 from trackrecord.schemas.input_settings import OtlpSettings
 
@@ -120,10 +121,6 @@ def _shared(record: Record) -> Fields:
     }
 
 
-def _present(fields: Fields) -> Fields:
-    return {key: value for key, value in fields.items() if value is not None}
-
-
 def _verdicts(record: Record, settings: OtlpSettings, notes: Notes) -> Iterator[Translated]:
     for evaluation in evaluations(record):
         if (success := evaluation.verdict(settings)) is None:
@@ -148,7 +145,7 @@ def _verdicts(record: Record, settings: OtlpSettings, notes: Notes) -> Iterator[
                 "success": success,
                 "evals": None if evaluation.score is None else {evaluation.name: evaluation.score},
             }
-            yield _present(_shared(record) | own)
+            yield present(_shared(record) | own)
 
 
 def _role(span: RawSpan) -> SpanRole:
@@ -218,7 +215,7 @@ def _span(span: RawSpan) -> Fields:
     elif error and fields["model_version"]:
         # Its run may have failed for this reason, and not say so.
         fields["error"] = error
-    return _present(fields)
+    return present(fields)
 
 
 def _call(span: RawSpan, error: str) -> Fields:
@@ -236,7 +233,7 @@ def _run(span: RawSpan) -> Fields:
     """A run's fields. Those the conventions lack come from `trackrecord.*` on the span or its resource."""
     attributes = span.resource | span.attributes
     given = {key: name(attributes, f"trackrecord.{key}") for key in ("model_version", "prompt_version")}
-    return _present(given) | {
+    return present(given) | {
         "system_version": name(
             attributes, "trackrecord.system_version", "gen_ai.agent.version", "service.version"
         ),

@@ -10,8 +10,9 @@ from dataclasses import dataclass, field, replace
 
 from pydantic_core import from_json
 
-from trackrecord.inputs.otlp.attributes import first, name, number, structured
+from trackrecord.inputs.otlp.attributes import first, name, number
 from trackrecord.inputs.otlp.records import REMOTE_PARENT, Attributes, RawSpan
+from trackrecord.inputs.untyped import decoded, structured
 
 OPERATION = "gen_ai.operation.name"
 RUN, WORKFLOW, TOOL, EMBEDDING = "invoke_agent", "invoke_workflow", "execute_tool", "embeddings"
@@ -107,8 +108,7 @@ def _langfuse(span: RawSpan) -> RawSpan:
 def _mlflow(span: RawSpan) -> RawSpan:
     """It writes every attribute as JSON, so that a text comes in quotes."""
     span = replace(span, attributes={key: _unquoted(value) for key, value in span.attributes.items()})
-    metadata = structured(span.attributes.get("metadata"))
-    return _in_langchain(span, metadata if isinstance(metadata, dict) else {}, "mlflow.spanType")
+    return _in_langchain(span, decoded(span.attributes.get("metadata")), "mlflow.spanType")
 
 
 DIALECTS = (
@@ -179,10 +179,7 @@ DIALECTS = (
 
 def _at(attributes: Attributes, path: str) -> object:
     key, _, member = path.partition("/")
-    if not member:
-        return attributes.get(key)
-    holder = structured(attributes.get(key))
-    return holder.get(member) if isinstance(holder, dict) else None
+    return decoded(attributes.get(key)).get(member) if member else attributes.get(key)
 
 
 def _translated(span: RawSpan, dialect: Dialect) -> RawSpan:

@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 
 from trackrecord.inputs.dimensions import inside, warnings_about
+from trackrecord.inputs.otlp.attributes import HIDDEN
 from trackrecord.inputs.otlp.records import Record
 from trackrecord.inputs.translation import Notes
 from trackrecord.schemas.dimensions import usable
 
 _OWN = "trackrecord.dimensions."
-_HIDDEN = "__REDACTED__"
 
 
 def dimensions_of(span: Record, chosen: Mapping[str, str], notes: Notes) -> dict[str, str]:
@@ -18,7 +18,7 @@ def dimensions_of(span: Record, chosen: Mapping[str, str], notes: Notes) -> dict
         given = [(name, inside(attributes, key)) for name, key in chosen.items()]
         given += [(key.removeprefix(_OWN), attributes[key]) for key in attributes if key.startswith(_OWN)]
         for name, value in given:
-            if value not in (None, "", _HIDDEN):
+            if value not in (None, "", HIDDEN):
                 found[name] = value.strip() if isinstance(value, str) else value
     if not found:
         return {}

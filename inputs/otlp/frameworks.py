@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from trackrecord.inputs.otlp.attributes import name, names, structured
+from trackrecord.inputs.otlp.attributes import name, names
 from trackrecord.inputs.otlp.dialects import (
     NAME_KEYS,
     OPERATION,
@@ -12,6 +12,7 @@ from trackrecord.inputs.otlp.dialects import (
     in_conventional_words,
 )
 from trackrecord.inputs.otlp.records import Attributes, RawSpan
+from trackrecord.inputs.untyped import structured
 
 UNFINISHED = "trackrecord.unfinished"
 _KIND, _AGENT = "openinference.span.kind", "agent.name"

@@ -23,6 +23,7 @@ from trackrecord.inputs.otlp.records import (
     Record,
     UndecodableError,
 )
+from trackrecord.inputs.untyped import mapping, text
 
 _SPAN_GROUPS = ("resourceSpans", "batches")
 _LOG_GROUPS = ("resourceLogs",)
@@ -50,10 +51,6 @@ def _items(holder: object, *keys: str) -> Iterator[Any]:
             raise UndecodableError(f"not OTLP: {key} should be a list")
 
 
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
-
-
 def _whole(value: Any) -> int:
     if isinstance(value, str) and value in _NAMED:
         return _NAMED[value]
@@ -64,13 +61,13 @@ def _whole(value: Any) -> int:
 
 
 def _id(value: object) -> str:
-    if _HEX.fullmatch(text := _text(value)):
-        return text.lower()
+    if _HEX.fullmatch(given := text(value)):
+        return given.lower()
     try:
-        return base64.b64decode(text, validate=True).hex()
+        return base64.b64decode(given, validate=True).hex()
     except ValueError:
         # Tempo drops an id's leading zeros.
-        return f"0{text.lower()}" if _HEX.fullmatch(f"0{text}") else ""
+        return f"0{given.lower()}" if _HEX.fullmatch(f"0{given}") else ""
 
 
 def _value(value: object) -> Any:
@@ -103,7 +100,7 @@ def plain_attributes(given: object) -> Attributes:
     """From pairs of `key` and `value`, or from an object."""
     if isinstance(given, dict):
         return given
-    return {_text(_get(pair, "key")): _value(_get(pair, "value")) for pair in _listed(given)}
+    return {text(_get(pair, "key")): _value(_get(pair, "value")) for pair in _listed(given)}
 
 
 def _unwrapped(document: object) -> object:
@@ -125,7 +122,7 @@ def spans(document: object) -> Iterator[RawSpan]:
     for group in _items(_unwrapped(document), *_SPAN_GROUPS):
         resource = _attributes(_get(group, "resource"))
         for scope in _items(group, "scopeSpans", "instrumentationLibrarySpans"):
-            library = _text(_get(_get(scope, "scope") or _get(scope, "instrumentationLibrary"), "name"))
+            library = text(_get(_get(scope, "scope") or _get(scope, "instrumentationLibrary"), "name"))
             for span in _items(scope, "spans"):
                 yield _span(span, resource, library)
 
@@ -139,7 +136,7 @@ def _span(span: object, resource: Attributes, scope: str) -> RawSpan:
     status = _get(span, "status")
     return RawSpan(
         *ids,
-        name=_text(_get(span, "name")),
+        name=text(_get(span, "name")),
         time=_seconds(span, "endTimeUnixNano"),
         attributes=_attributes(span),
         scope=scope,
@@ -148,9 +145,9 @@ def _span(span: object, resource: Attributes, scope: str) -> RawSpan:
         kind=_whole(_get(span, "kind")),
         flags=_whole(_get(span, "flags")),
         failed=_whole(_get(status, "code")) == STATUS_ERROR,
-        message=_text(_get(status, "message")),
+        message=text(_get(status, "message")),
         events=[
-            Record(*ids, _text(_get(event, "name")), _seconds(event, "timeUnixNano"), _attributes(event))
+            Record(*ids, text(_get(event, "name")), _seconds(event, "timeUnixNano"), _attributes(event))
             for event in _listed(_get(span, "events"))
         ],
     )
@@ -166,7 +163,7 @@ def logs(document: object) -> Iterator[Record]:
                     resource,
                     _id(_get(log, "traceId")),
                     _id(_get(log, "spanId")),
-                    _text(_get(log, "eventName")),
+                    text(_get(log, "eventName")),
                     _seconds(log, "timeUnixNano") or _seconds(log, "observedTimeUnixNano"),
-                    (body if isinstance(body, dict) else {}) | _attributes(log),
+                    mapping(body) | _attributes(log),
                 )

@@ -5,10 +5,7 @@ from collections.abc import Iterator
 from trackrecord.inputs.otlp.attributes import name, number
 from trackrecord.inputs.otlp.from_json import plain_attributes
 from trackrecord.inputs.otlp.records import KINDS, Attributes, RawSpan, Record
-
-
-def _objects(value: object) -> list[Attributes]:
-    return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
+from trackrecord.inputs.untyped import mapping, objects
 
 
 def _is_trace(value: object) -> bool:
@@ -41,8 +38,8 @@ def _span(span: Attributes, resource: Attributes) -> RawSpan:
     tags, start = plain_attributes(span.get("tags")), _seconds(span, "startTime")
     ids = resource, _id(span, "traceID"), _id(span, "spanID")
     # OpenTelemetry's links become references too, of the type FOLLOWS_FROM.
-    parents = (each for each in _objects(span.get("references")) if each.get("refType") == "CHILD_OF")
-    logs = [(log, plain_attributes(log.get("fields"))) for log in _objects(span.get("logs"))]
+    parents = (each for each in objects(span.get("references")) if each.get("refType") == "CHILD_OF")
+    logs = [(log, plain_attributes(log.get("fields"))) for log in objects(span.get("logs"))]
     return RawSpan(
         *ids,
         name=name(span, "operationName") or "",
@@ -62,8 +59,7 @@ def _span(span: Attributes, resource: Attributes) -> RawSpan:
 
 
 def spans(document: Attributes) -> Iterator[RawSpan]:
-    for trace in [document] if _is_trace(document) else _objects(document.get("data")):
-        processes = trace["processes"] if isinstance(trace.get("processes"), dict) else {}
-        resources = {key: _resource(process) for key, process in processes.items()}
-        for span in _objects(trace.get("spans")):
+    for trace in [document] if _is_trace(document) else objects(document.get("data")):
+        resources = {key: _resource(process) for key, process in mapping(trace.get("processes")).items()}
+        for span in objects(trace.get("spans")):
             yield _span(span, resources.get(name(span, "processID")) or _resource(span.get("process")))

@@ -9,6 +9,7 @@ from typing import Any
 from trackrecord.inputs.otlp.attributes import first
 from trackrecord.inputs.otlp.from_json import plain_attributes
 from trackrecord.inputs.otlp.records import KINDS, Attributes, RawSpan, Record
+from trackrecord.inputs.untyped import mapping, objects, text
 from trackrecord.schemas.entries import digest
 from trackrecord.schemas.times import parse_time
 
@@ -25,12 +26,7 @@ _HEX = re.compile(r"[0-9a-f]*")
 
 
 def _inner(holder: Attributes, *keys: str) -> Attributes:
-    value = first(holder, *keys)
-    return value if isinstance(value, dict) else {}
-
-
-def _text(value: object) -> str:
-    return value if isinstance(value, str) else ""
+    return mapping(first(holder, *keys))
 
 
 def _ids(span: Attributes) -> tuple[object, object]:
@@ -57,13 +53,13 @@ def _id(value: object, digits: int) -> str:
     """An id of no usual form is replaced by its digest, which joins the same spans."""
     if isinstance(value, int) and not isinstance(value, bool):
         return f"{value:0{digits}x}"
-    text = _text(value).strip()
-    if _HEX.fullmatch(plain := text.lower().removeprefix("0x").replace("-", "")) and len(plain) <= digits:
+    given = text(value).strip()
+    if _HEX.fullmatch(plain := given.lower().removeprefix("0x").replace("-", "")) and len(plain) <= digits:
         return plain
     with contextlib.suppress(ValueError):
-        if len(decoded := base64.b64decode(text, validate=True).hex()) == digits:
+        if len(decoded := base64.b64decode(given, validate=True).hex()) == digits:
             return decoded
-    return digest(text).hex()[:digits]
+    return digest(given).hex()[:digits]
 
 
 def _seconds(value: Any) -> float:
@@ -91,29 +87,27 @@ def _span(span: Attributes) -> RawSpan:
         end = start + lasted / 1e6
     status = _inner(span, "status")
     code = first(status, "code", "status_code") if status else first(span, "status", "status_code")
-    events = first(span, "events", "span_events")
     return RawSpan(
         *ids,
-        name=_text(span.get("name")),
+        name=text(span.get("name")),
         time=end,
         attributes=plain_attributes(span.get("attributes")),
-        scope=_text(_inner(span, *_SCOPE).get("name")),
+        scope=text(_inner(span, *_SCOPE).get("name")),
         parent_id=_id(first(span, *_PARENT) or first(_inner(span, "parentSpanContext"), *_SPAN), 16),
         start=start,
         # As a number it is ambiguous: the SDKs count from 0, and OTLP from 1.
         kind=KINDS.get(_last_word(span.get("kind")), 0),
         flags=0,
         failed=_last_word(code) in ("error", "2"),
-        message=_text(first(status, "message", "description") or span.get("status_message")),
+        message=text(first(status, "message", "description") or span.get("status_message")),
         events=[
             Record(
                 *ids,
-                _text(first(event, "name", "event_name")),
+                text(first(event, "name", "event_name")),
                 _seconds(first(event, *_WHEN)),
                 plain_attributes(event.get("attributes")),
             )
-            for event in (events if isinstance(events, list) else ())
-            if isinstance(event, dict)
+            for event in objects(first(span, "events", "span_events"))
         ],
     )
 
@@ -121,4 +115,4 @@ def _span(span: Attributes) -> RawSpan:
 def spans(document: Attributes) -> Iterator[RawSpan]:
     """Of one span, or of an object that lists them under `spans`."""
     for span in document["spans"] if holds_spans(document) else [document]:
-        yield _span(span if isinstance(span, dict) else {})
+        yield _span(mapping(span))

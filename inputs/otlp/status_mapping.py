@@ -3,10 +3,11 @@
 import re
 from typing import Any
 
-from trackrecord.inputs.otlp.attributes import first, name, structured
+from trackrecord.inputs.otlp.attributes import first, name
 from trackrecord.inputs.otlp.dialects import PAUSED
 from trackrecord.inputs.otlp.frameworks import UNFINISHED
 from trackrecord.inputs.otlp.records import RawSpan
+from trackrecord.inputs.untyped import structured
 from trackrecord.schemas.events import SpanEnding
 
 _MAX_ERROR = 16_000

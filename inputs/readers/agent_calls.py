@@ -9,16 +9,12 @@ import re
 import shlex
 from typing import NamedTuple
 
-from pydantic_core import from_json
-
 from trackrecord.inputs.claude_code import calls
-from trackrecord.inputs.claude_code.values import amount, blocks, known, mapping, text
+from trackrecord.inputs.claude_code.values import blocks
 from trackrecord.inputs.readers import Fields
-from trackrecord.schemas.times import parse_time
+from trackrecord.inputs.untyped import amount, decoded, known, mapping, text
 
 PATCH = "apply_patch"
-_TICK = 0.001
-_LATEST = 1e10
 _NUMBER = re.compile(r"\d+(\.\d+)?([eE]-?\d+)?")
 _CODE = re.compile(r"-?\d{1,10}")
 _COMMANDS = ("command", "cmd", "keystrokes")
@@ -62,41 +58,6 @@ class Result(NamedTuple):
 def number(value: object) -> float | None:
     """An amount, also one that a converter has put in quotes."""
     return amount(float(value) if isinstance(value, str) and _NUMBER.fullmatch(value) else value)
-
-
-def time_of(value: object) -> float | None:
-    try:
-        time = parse_time(value)
-    except (ValueError, OverflowError):
-        return None
-    return time if time < _LATEST else None
-
-
-class Clock:
-    """Events are sorted by time later on, so each gets a time after the one before."""
-
-    def __init__(self) -> None:
-        self.now: float | None = None
-        self._stamped = 0.0
-
-    def advance(self, time: float | None) -> None:
-        if time is not None:
-            self.now = max(time, self.now or 0)
-
-    def stamp(self, earlier: float | None = None) -> float | None:
-        """`earlier` is for a turn that is only now known to have ended."""
-        if self.now is None:
-            return None
-        self._stamped = round(max(earlier or self.now, self._stamped + _TICK), 3)
-        return self._stamped
-
-
-def decoded(value: object) -> Fields:
-    """An object, also one that is JSON inside a text."""
-    if isinstance(value, str) and value.startswith("{"):
-        with contextlib.suppress(ValueError):
-            return mapping(from_json(value))
-    return mapping(value)
 
 
 def exit_code(fields: Fields) -> int | None:

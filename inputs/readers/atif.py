@@ -7,13 +7,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trackrecord.inputs.claude_code.calls import result_digest
-from trackrecord.inputs.claude_code.turn import elapsed
-from trackrecord.inputs.claude_code.values import blocks, known, mapping, name
+from trackrecord.inputs.claude_code.values import blocks
 from trackrecord.inputs.readers import BadRecordError, Fields, RecordReader, Source, Translated
 from trackrecord.inputs.readers.atif_files import is_trajectory, load, whole_of
 from trackrecord.inputs.readers.atif_steps import Run
 from trackrecord.inputs.readers.harbor import is_trial_result, judged, own_path, trial, version_of
+from trackrecord.inputs.session_clock import elapsed
 from trackrecord.inputs.trial_folders import RESULT, is_trial
+from trackrecord.inputs.untyped import known, mapping, name
 
 
 def _trial_folder(path: Path | None) -> Path | None:

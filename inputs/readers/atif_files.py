@@ -10,9 +10,10 @@ from functools import lru_cache
 from pathlib import Path
 
 from trackrecord.inputs.checking import BadRecordError, parse_value
-from trackrecord.inputs.claude_code.values import blocks, mapping, text
+from trackrecord.inputs.claude_code.values import blocks
 from trackrecord.inputs.lines import UnusableInputError, from_windows_1252, pieces_of
 from trackrecord.inputs.readers import Fields
+from trackrecord.inputs.untyped import mapping, text
 
 MAX_BYTES = 256 * 1_048_576
 MAX_NEIGHBOURS = 2_000

@@ -9,10 +9,9 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from trackrecord.inputs.claude_code.values import blocks, known, mapping, name, text
+from trackrecord.inputs.claude_code.values import blocks
 from trackrecord.inputs.readers import BadRecordError, Fields, Source, Translated
 from trackrecord.inputs.readers.agent_calls import (
-    Clock,
     Result,
     call,
     exit_code,
@@ -20,9 +19,10 @@ from trackrecord.inputs.readers.agent_calls import (
     request,
     result_of,
     said_in,
-    time_of,
 )
 from trackrecord.inputs.readers.atif_files import load, referred, results_of, subagent_references
+from trackrecord.inputs.session_clock import Clock, time_of
+from trackrecord.inputs.untyped import known, mapping, name, text
 
 MAX_FILES = 1_000
 MAX_DEPTH = 20

@@ -8,11 +8,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from trackrecord.inputs.claude_code.turn import elapsed
-from trackrecord.inputs.claude_code.values import blocks, mapping, name
+from trackrecord.inputs.claude_code.values import blocks
 from trackrecord.inputs.readers import BadRecordError, Fields, RecordReader, Source, Translated
-from trackrecord.inputs.readers.agent_calls import time_of
 from trackrecord.inputs.readers.codex_session import Session
+from trackrecord.inputs.session_clock import elapsed, time_of
+from trackrecord.inputs.untyped import mapping, name
 
 _LINES = ("session_meta", "response_item", "event_msg", "turn_context", "token_usage_record", "compacted")
 _HEADER = frozenset({"id", "timestamp", "instructions"})

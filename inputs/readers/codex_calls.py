@@ -7,19 +7,11 @@ does. A script (`exec`) that calls tools stands for those calls, unless it fails
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from trackrecord.inputs.claude_code.values import amount, known, mapping, name, text
 from trackrecord.inputs.readers import Fields
-from trackrecord.inputs.readers.agent_calls import (
-    PATCH,
-    Result,
-    call,
-    decoded,
-    exit_code,
-    request,
-    result_of,
-    said_in,
-)
+from trackrecord.inputs.readers.agent_calls import PATCH, Result, call, exit_code, request, result_of, said_in
+from trackrecord.inputs.recent_ids import RecentIds
 from trackrecord.inputs.translation import Notes
+from trackrecord.inputs.untyped import amount, decoded, known, mapping, name, text
 
 MAX_OPEN_CALLS = 200
 _MAX_REMEMBERED = 2_000
@@ -73,7 +65,7 @@ class Calls:
         self._notes = notes
         self._open: dict[str, _Open] = {}
         self._processes: dict[str, str] = {}
-        self._seen: dict[str, None] = {}
+        self._seen = RecentIds(_MAX_REMEMBERED)
         self._script_called = False
 
     @property
@@ -92,7 +84,7 @@ class Calls:
             yield (
                 {"type": "tool_call", "ok": _WORKED.get(name(item.get("status")))} | asked | known(id=call_id)
             )
-        elif call_id and self._is_new(call_id):
+        elif call_id and self._seen.add(call_id):
             given = decoded(arguments) if tool == "write_stdin" else {}
             self._open[call_id] = _Open(asked, "" if given.get("chars") else str(given.get("session_id", "")))
             if len(self._open) > MAX_OPEN_CALLS:
@@ -133,7 +125,7 @@ class Calls:
             yield self._ended(call_id, found[1])
         elif call_id in self._open:
             self._open[call_id].reported = found[1]
-        elif self._is_new(call_id):
+        elif self._seen.add(call_id):
             self._script_called = True
             yield call(*found) | {"id": call_id}
 
@@ -147,14 +139,6 @@ class Calls:
             command.output = (command.output + result.output)[-_MAX_OUTPUT:]
             if result.code is not None:
                 yield self._ended(call_id, Result(result.ok, command.output, result.code))
-
-    def _is_new(self, call_id: str) -> bool:
-        if call_id in self._seen:
-            return False
-        self._seen[call_id] = None
-        if len(self._seen) > _MAX_REMEMBERED:
-            del self._seen[next(iter(self._seen))]
-        return True
 
     def _unanswered(self, call_id: str) -> Fields:
         self._notes.add("tool calls without a result")

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 
-from trackrecord.inputs.claude_code.values import known, mapping, name
 from trackrecord.inputs.readers import Fields, RecordReader, Source
 from trackrecord.inputs.readers.agent_calls import call, request
 from trackrecord.inputs.readers.codex_calls import reported
 from trackrecord.inputs.readers.codex_session import failure
 from trackrecord.inputs.readers.codex_usage import RunningTotal, Usage
+from trackrecord.inputs.untyped import known, mapping, name
 
 
 class CodexExec(RecordReader):

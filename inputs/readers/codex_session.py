@@ -11,12 +11,12 @@ from dataclasses import dataclass
 from trackrecord.inputs.claude_code.calls import error_text
 from trackrecord.inputs.claude_code.conversation import ABANDONED_AFTER
 from trackrecord.inputs.claude_code.naming import agent_of, project_of
-from trackrecord.inputs.claude_code.turn import elapsed
-from trackrecord.inputs.claude_code.values import known, mapping, name, text
 from trackrecord.inputs.readers import Fields, Source
-from trackrecord.inputs.readers.agent_calls import Clock, decoded, number, said_in, time_of
+from trackrecord.inputs.readers.agent_calls import number, said_in
 from trackrecord.inputs.readers.codex_calls import Calls
 from trackrecord.inputs.readers.codex_usage import RunningTotal, Usage
+from trackrecord.inputs.session_clock import Clock, elapsed, time_of
+from trackrecord.inputs.untyped import decoded, known, mapping, name, text
 from trackrecord.schemas.input_settings import ClaudeCodeSettings
 
 _STARTS = ("task_started", "turn_started")

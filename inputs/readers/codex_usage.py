@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from trackrecord.inputs.claude_code.values import mapping
 from trackrecord.inputs.readers import Fields
 from trackrecord.inputs.readers.agent_calls import number
+from trackrecord.inputs.untyped import mapping
 
 
 class Usage(NamedTuple):

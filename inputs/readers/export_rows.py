@@ -9,6 +9,7 @@ from typing import Any
 from trackrecord.inputs.readers import Fields, Source
 from trackrecord.inputs.saved import dates, values
 from trackrecord.inputs.saved.names import spelling
+from trackrecord.inputs.untyped import mapping, objects
 from trackrecord.schemas.times import parse_time
 
 _MAX_NAME = 200
@@ -138,13 +139,12 @@ class Row:
     def part(self, *keys: str) -> "Row":
         value = self.parsed(*keys)
         self._expect_whole(keys, value)
-        return self.like(value if isinstance(value, dict) else {})
+        return self.like(mapping(value))
 
     def parts(self, *keys: str) -> list["Row"]:
         value = self.parsed(*keys)
         self._expect_whole(keys, value)
-        items = value if isinstance(value, list) else ()
-        return [self.like(item) for item in items if isinstance(item, dict)]
+        return [self.like(item) for item in objects(value)]
 
     def _expect_whole(self, keys: tuple[str, ...], value: object) -> None:
         if isinstance(value, str) and value.startswith(("{", "[")):

@@ -18,6 +18,7 @@ from trackrecord.inputs.readers import BadRecordError, Fields, RecordReader, Sou
 from trackrecord.inputs.readers.export_rows import Cells, Row
 from trackrecord.inputs.saved.salvage import is_no_value
 from trackrecord.inputs.saved.values import folded
+from trackrecord.inputs.untyped import present
 from trackrecord.schemas.dimensions import usable
 from trackrecord.schemas.events import MAX_ITEMS
 
@@ -50,10 +51,6 @@ class Trace:
     is_running: bool = False
     is_whole: bool = False
     """All of it was in one record, so a step whose parent is missing is a root."""
-
-
-def present(fields: Fields) -> Fields:
-    return {key: value for key, value in fields.items() if value is not None}
 
 
 def _short(identifier: str) -> str:

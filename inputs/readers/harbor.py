@@ -8,13 +8,14 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from trackrecord.inputs.claude_code.calls import error_text
-from trackrecord.inputs.claude_code.turn import elapsed
-from trackrecord.inputs.claude_code.values import blocks, known, mapping, name, text
+from trackrecord.inputs.claude_code.values import blocks
 from trackrecord.inputs.readers import BadRecordError, Fields, RecordReader, Source, Translated
-from trackrecord.inputs.readers.agent_calls import number, time_of
+from trackrecord.inputs.readers.agent_calls import number
 from trackrecord.inputs.readers.atif_files import load
 from trackrecord.inputs.readers.atif_steps import Run, Spent
+from trackrecord.inputs.session_clock import elapsed, time_of
 from trackrecord.inputs.trial_folders import RESULT, TRAJECTORY
+from trackrecord.inputs.untyped import known, mapping, name, text
 
 _VERIFIER_FAULTS = ("Verifier", "RewardFile", "DownloadVerifierDir", "AddTestsDir", "Regrade")
 

@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 from trackrecord.inputs.checking import BadRecordError
 from trackrecord.inputs.dimensions import inside, warnings_about
-from trackrecord.inputs.otlp.attributes import structured
 from trackrecord.inputs.saved import dates, salvage, scores, values, verdicts
 from trackrecord.inputs.saved.names import (
     ALSO_RUN_IDS,
@@ -20,6 +19,7 @@ from trackrecord.inputs.saved.names import (
 from trackrecord.inputs.saved.survey import Options, Survey
 from trackrecord.inputs.saved.values import NOTHING, AmbiguousError
 from trackrecord.inputs.translation import Fields, implied_type
+from trackrecord.inputs.untyped import structured
 from trackrecord.schemas import dimensions
 from trackrecord.schemas.events import MAX_ITEMS
 

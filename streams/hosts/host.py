@@ -7,6 +7,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callab
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
+from trackrecord.inputs.recent_ids import RecentIds
 from trackrecord.inputs.sending import Record
 from trackrecord.processors.engine.partition_records import Receipt
 from trackrecord.processors.views.fleet import Fleet
@@ -57,17 +58,14 @@ class _Tasks(ABC):
         self, stream: Stream, *, from_start: bool, follow: bool, on_missing: Callable[[], None] = lambda: None
     ) -> AsyncIterator[dict[str, Any]]:
         """Yields each event once. Without `follow` it ends at the stream's present end."""
-        after, seen = START if from_start else END, dict[str, None]()
+        after, seen = START if from_start else END, RecentIds(_MAX_IDS)
         while True:
             page = await self.page(stream, after, _WAIT_S * (follow and after != END))
             for event in filter(None, (output_in(value) for _, value in page.records if value is not None)):
-                if event["id"] not in seen:
-                    seen[event["id"]] = None
+                if seen.add(event["id"]):
                     yield event
             if page.is_level and not follow:
                 return
-            if len(seen) > _MAX_IDS:
-                seen = dict.fromkeys(list(seen)[_MAX_IDS // 2 :])
             after = page.after
             await asyncio.sleep(0.1 * page.is_level)
 

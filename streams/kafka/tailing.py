@@ -7,6 +7,7 @@ from typing import Any
 
 from aiokafka import ConsumerRecord, TopicPartition
 
+from trackrecord.inputs.recent_ids import RecentIds
 from trackrecord.schemas.published import output_in
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.kafka.admin import connect
@@ -49,7 +50,7 @@ async def tail(
             await asyncio.sleep(0.5)
             found = await admin.describe([topic])
     partitions = [TopicPartition(topic, number) for number in range(found[topic].partitions)]
-    seen: dict[str, None] = {}
+    seen = RecentIds(MAX_IDS)
     async with consumer(settings, auto_offset_reset="earliest" if from_start else "latest") as client:
         client.assign(partitions)
         ends = await client.end_offsets(partitions)
@@ -58,8 +59,5 @@ async def tail(
             for record in sorted(
                 (r for records in fetched.values() for r in records), key=lambda r: r.timestamp
             ):
-                if record.value is not None and (event := _ours(record)) and event["id"] not in seen:
-                    seen[event["id"]] = None
-                    if len(seen) > MAX_IDS:
-                        seen = dict.fromkeys(list(seen)[MAX_IDS // 2 :])
+                if record.value is not None and (event := _ours(record)) and seen.add(event["id"]):
                     yield event

@@ -13,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 
 from aiokafka import AIOKafkaProducer, ConsumerRecord, TopicPartition
 
+from trackrecord.inputs.recent_ids import RecentIds
 from trackrecord.schemas.entries import FLEET_KEY, Body, Entry, partition_of
 from trackrecord.schemas.notices import Notice
 from trackrecord.schemas.settings import Settings
@@ -43,7 +44,7 @@ class TopicOutbox:
 
     def _forget(self) -> None:
         self._read_to, self._seen = 0, -1
-        self._ids: dict[bytes, None] = {}
+        self._ids = RecentIds(MAX_IDS)
         self._offsets: list[int] = []
         """Of the notices that are no repeats."""
         self._places: dict[str, int] = {}
@@ -115,10 +116,7 @@ class TopicOutbox:
         if key.startswith(_PLACE) and value.isdigit():
             endpoint = key.removeprefix(_PLACE).decode(errors="replace")
             self._places[endpoint] = max(int(value), self._places.get(endpoint, 0))
-        elif key.startswith(_NOTICE) and key not in self._ids:
-            self._ids[key] = None
-            if len(self._ids) > MAX_IDS:
-                del self._ids[next(iter(self._ids))]
+        elif key.startswith(_NOTICE) and self._ids.add(key):
             self._offsets.append(record.offset)
             if self._first_of_ours is None and record.timestamp >= int(self._made * 1_000):
                 self._first_of_ours = record.offset

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
+from trackrecord.inputs.recent_ids import RecentIds
 from trackrecord.processors.record.contrasts.wording import described
 from trackrecord.schemas.contrasts import Contrast
 from trackrecord.schemas.lessons import Lesson
@@ -28,7 +29,7 @@ _LESSON_FACTS = (
     *("domains", "task_types", "descriptions"),
 )
 _PATTERN_FACTS = ("conditions", "frequency", "success_rate", "other_work_rate", "distinctive", "trend")
-_PAGE_FACTS = (
+_ALERT_FACTS = (
     *("summary", "metric", "value", "expected", "version", "baseline"),
     *("domain", "dimensions", "tool", "error"),
 )
@@ -84,8 +85,8 @@ class Subjects:
     def __init__(self, settings: ReflectSettings) -> None:
         self._settings = settings
         self._patterns: dict[str, Known] = {}
-        self._pages: dict[str, Alert] = {}
-        self._resolved: dict[str, None] = {}
+        self._firing: dict[str, Alert] = {}
+        self._resolved = RecentIds(MAX_RESOLVED)
         self._live: list[tuple[Subject, bool]] | None = None
 
     def take_pattern(self, key: bytes | None, value: bytes | None) -> None:
@@ -119,16 +120,14 @@ class Subjects:
             return
         self._live = None
         if alert.state == "resolved":
-            self._pages.pop(alert.alert_id, None)
-            self._resolved[alert.alert_id] = None
-            if len(self._resolved) > MAX_RESOLVED:
-                del self._resolved[next(iter(self._resolved))]
+            self._firing.pop(alert.alert_id, None)
+            self._resolved.add(alert.alert_id)
         elif alert.alert_id not in self._resolved:
-            self._pages[alert.alert_id] = alert
+            self._firing[alert.alert_id] = alert
 
     def exists(self, subject_id: str) -> bool:
         """A retired pattern exists until its tombstone, since it may come back."""
-        return subject_id in self._patterns or subject_id in self._pages
+        return subject_id in self._patterns or subject_id in self._firing
 
     def readings(self) -> dict[str, Reading]:
         """By subject."""
@@ -156,10 +155,10 @@ class Subjects:
             return [said for key, said in commonest[agent] if key != subject_id][:_RELATED]
 
         found = []
-        for key, page in self._pages.items():
-            facts = _facts(page, _PAGE_FACTS)
-            subject = Subject(key, page.id, page.agent, "page", Basis(), facts, related(page.agent, key))
-            found.append((subject._replace(contrasts=worded(page.contrasts) or None, source=page), True))
+        for key, alert in self._firing.items():
+            facts = _facts(alert, _ALERT_FACTS)
+            subject = Subject(key, alert.id, alert.agent, "page", Basis(), facts, related(alert.agent, key))
+            found.append((subject._replace(contrasts=worded(alert.contrasts) or None, source=alert), True))
         for key, k, lesson in lessons:
             basis, facts = Basis(evidence=lesson.runs, fixed=bool(lesson.fix)), _facts(lesson, _LESSON_FACTS)
             subject = Subject(key, k.event_id, k.agent, "lesson", basis, facts, related(k.agent, key))
