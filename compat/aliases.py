@@ -12,6 +12,7 @@ ALIASES = {
     "inputs.claude_code.values.known": "inputs.untyped.known",
     "inputs.claude_code.values.mapping": "inputs.untyped.mapping",
     "inputs.claude_code.values.name": "inputs.untyped.name",
+    "inputs.lines.Cursor": "inputs.cursor.Cursor",
     "inputs.otlp.attributes.structured": "inputs.untyped.structured",
     "inputs.otlp.endings": "inputs.otlp.status_mapping",
     "inputs.readings": "inputs.llm_analysis",

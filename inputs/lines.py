@@ -1,4 +1,4 @@
-"""The text of files, folders or standard input, a piece at a time, and a cursor that counts its lines.
+"""The text of files, folders or standard input, a piece at a time.
 
 Gzip, UTF-16, UTF-32 and any line ending are recognised by content. Other bytes pass as they are, so that
 each record is decoded on its own and a bad byte spoils only that one.
@@ -13,7 +13,7 @@ import json
 import re
 import sys
 import zlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import BinaryIO, cast
 
@@ -22,9 +22,12 @@ from trackrecord.inputs.trial_folders import once_each
 STANDARD_INPUT = "-"
 MAX_UNZIPPED_RATIO = 100
 ANY_RATIO_BYTES = 64 * 1_048_576
+MAX_DOCUMENT_BYTES = 256 * 1_048_576
+"""Of anything from another program that must be held whole."""
 WINDOWS_1252 = "Windows-1252"
+READ_FAULTS = (OSError, EOFError, UnicodeError, zlib.error)
+"""What the pieces of a damaged file raise."""
 _PIECE = 65_536
-_BROKEN = (OSError, EOFError, UnicodeError, zlib.error)
 _IN_FOLDERS = re.compile(
     r"\.(jsonl|ndjson|json|csv|tsv|xlsx?|xlsm|ods|parquet|xml|eval|jsonl\.zst)(\.gz)?$", re.IGNORECASE
 )
@@ -84,6 +87,11 @@ def expand(paths: Sequence[str]) -> list[str]:
 def _is_wanted(path: Path, folder: Path) -> bool:
     within = path.relative_to(folder).as_posix()
     return bool(_IN_FOLDERS.search(within)) and not _SIDE_FILES.search(within) and path.is_file()
+
+
+def most_unpacked(packed_bytes: int) -> int:
+    """A file that unpacks to more is taken for a bomb."""
+    return max(ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO * packed_bytes)
 
 
 def from_windows_1252(record: bytes) -> bytes | None:
@@ -178,7 +186,7 @@ def with_start(pieces: Iterator[bytes]) -> tuple[bytes, Iterator[bytes]]:
 
     try:
         start, fault = _start(pieces), None
-    except _BROKEN as error:
+    except READ_FAULTS as error:
         start, fault = b"", error
     return start, again()
 
@@ -200,68 +208,3 @@ def _recoded(pieces: Iterator[bytes], encoding: str | None, traits: list[str]) -
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder(source)("replace"), translate=True)
     for piece in itertools.chain([start], pieces, [b""]):
         yield decoder.decode(piece, final=not piece).encode(target, "replace")
-
-
-class Cursor:
-    """A position in a stream of text. It buffers only what lies ahead, and reads only on demand."""
-
-    def __init__(self, pieces: Iterable[bytes], line: int = 1) -> None:
-        self._pieces = iter(pieces)
-        self.data = bytearray()
-        self.at = 0
-        self.line = line
-        self.broken: Exception | None = None
-        """Why the text ended before its file did."""
-
-    def more(self) -> bool:
-        """Reads another piece; False at the end. This changes `at`, so keep offsets relative to `at`."""
-        try:
-            piece = next(self._pieces, None)
-        except _BROKEN as error:
-            self.broken, piece = error, None
-        if piece is None:
-            return False
-        del self.data[: self.at]
-        self.at = 0
-        self.data += piece
-        return True
-
-    def stop(self, cause: Exception) -> None:
-        """Reads no further: the text ends with what is buffered."""
-        self._pieces, self.broken = iter(()), cause
-
-    def held(self) -> int:
-        return len(self.data) - self.at
-
-    def peek(self, length: int, offset: int = 0) -> bytes:
-        return bytes(self.data[self.at + offset : self.at + offset + length])
-
-    def advance(self, length: int) -> None:
-        end = min(self.at + length, len(self.data))
-        self.line += self.data.count(b"\n", self.at, end)
-        self.at = end
-
-    def line_length(self, limit: int, offset: int = 0) -> int:
-        """The length of the line at `offset`, without its line feed; over `limit` if it is too long."""
-        searched = offset
-        while (end := self.data.find(b"\n", self.at + searched)) < 0:
-            searched = max(offset, self.held())
-            if searched - offset > limit or not self.more():
-                return searched - offset
-        return end - self.at - offset
-
-    def skip_line(self) -> None:
-        while (end := self.data.find(b"\n", self.at)) < 0:
-            self.at = len(self.data)
-            if not self.more():
-                return
-        self.at, self.line = end + 1, self.line + 1
-
-    def take_line(self, limit: int) -> bytes | None:
-        """The next line, or None at the end. A line over the limit is cut to `limit + 1` bytes."""
-        length = self.line_length(limit)
-        if not self.held():
-            return None
-        line = self.peek(min(length, limit + 1))
-        self.skip_line()
-        return line

@@ -1,6 +1,7 @@
 """Claude Code's transcripts as turns and calls."""
 
 import copy
+import gzip
 import json
 import random
 
@@ -380,3 +381,12 @@ def test_the_tokens_of_an_advisor_or_a_compaction_count_once(iterations, tokens,
     line = answer("m1", usage=spent(4, iterations=iterations))
     events = translated(session(user("Plan it"), line, line))
     assert fields(events, "tokens", "measures") == [(tokens, {"output_tokens": output})]
+
+
+@pytest.mark.parametrize("damage", [lambda data: data[:-6], lambda data: data[:10] + b"\xff" * 20])
+def test_a_damaged_parent_does_not_cost_its_subagent(tmp_path, damage):
+    side = session(user("And a.py?"), answer("m3", usage=spent(5)), isSidechain=True, agentId="aside")
+    side = [line | {"uuid": f"own-{line['uuid']}"} for line in side]
+    parent = "\n".join(map(json.dumps, session(user("List them"), answer("m2"))))
+    (tmp_path / "s1.jsonl.gz").write_bytes(damage(gzip.compress(parent.encode())))
+    assert fields(translated(side, tmp_path / "agent-aside.jsonl"), "tokens") == [(55,)]

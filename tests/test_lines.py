@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from trackrecord.inputs.lines import Cursor, NotEventsError, UnusableInputError, expand, pieces_of
+from trackrecord.inputs.cursor import Cursor
+from trackrecord.inputs.lines import NotEventsError, UnusableInputError, expand, pieces_of
 from trackrecord.inputs.ordering import Row, Spool, in_time_order, ties_reversed
 
 TEXT = '{"a": "é\u2028\x85"}\n\n  \n{"b": 2}'

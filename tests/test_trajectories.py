@@ -1,5 +1,6 @@
 """ATIF trajectories, and the folders of Harbor's trials around them."""
 
+import gzip
 import json
 
 import pytest
@@ -217,3 +218,9 @@ def test_a_loop_in_a_trajectory_without_times_is_found(tmp_path):
     path.write_text(json.dumps(trajectory(*[step("make", "Error: no rule")] * 3), indent=2), "utf-8-sig")
     assert main(["replay", str(path), "--events", str(tmp_path / "out")]) == 0
     assert '"tool_loop"' in (tmp_path / "out").read_text()
+
+
+def test_a_damaged_file_beside_a_trajectory_does_not_cost_it(tmp_path):
+    (tmp_path / "other.json.gz").write_bytes(gzip.compress(b"{}")[:10] + b"\xff" * 20)
+    read = Read(write(tmp_path / "run.json", trajectory(step())))
+    assert (read.runs("tokens"), read.refusals) == ([11], [])

@@ -5,6 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from trackrecord.inputs.checking import BadRecordError, parse
+from trackrecord.inputs.cursor import Cursor
 from trackrecord.inputs.lines import UnusableInputError, pieces_of
 from trackrecord.inputs.translation import Fields
 from trackrecord.inputs.untyped import mapping, name
@@ -33,17 +34,10 @@ def ids_beside(path: str, session: str) -> frozenset[str]:
 def _ids_in(path: Path, size: int, changed: int) -> frozenset[str]:
     """`size` and `changed` only key the cache: a session's subagents are read one after another."""
     ids: set[str] = set()
-    rest = bytearray()
-    for piece in pieces_of(str(path), None, []):
-        *ends, start = piece.split(b"\n")
-        for end in ends:
-            ids.update(_own_ids(bytes(rest + end)))
-            rest.clear()
-        if len(rest) <= _MAX_LINE_BYTES:
-            rest += start
-        if len(ids) >= MAX_IDS:
-            break
-    return frozenset(ids).union(_own_ids(bytes(rest)))
+    cursor = Cursor(pieces_of(str(path), None, []))
+    while len(ids) < MAX_IDS and (line := cursor.take_line(_MAX_LINE_BYTES)) is not None:
+        ids.update(_own_ids(line))
+    return frozenset(ids)
 
 
 def _own_ids(record: bytes) -> list[str]:

@@ -7,11 +7,10 @@ from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile, ZipInfo
 
 import cramjam
 
-from trackrecord.inputs.lines import ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO
+from trackrecord.inputs.lines import MAX_DOCUMENT_BYTES, MAX_UNZIPPED_RATIO, most_unpacked
 from trackrecord.inputs.readers import BadRecordError, Source
 
 MAGIC = b"PK\x03\x04"
-MAX_MEMBER_BYTES = 256 * 1_048_576
 MAX_DIRECTORY_BYTES = 16 * 1_048_576
 """About 200,000 members. The directory is held in memory, in ten times its size."""
 _ZSTANDARD = 93
@@ -46,7 +45,7 @@ def open_zip(file: BinaryIO, source: Source) -> ZipFile:
     """Judges by the sizes that the directory states: `ZipFile` gives no more of a member than that."""
     archive = _opened(file)
     members = archive.infolist()
-    if sum(each.file_size for each in members) > max(ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO * file.seek(0, 2)):
+    if sum(each.file_size for each in members) > most_unpacked(file.seek(0, 2)):
         raise source.unusable(f"it unzips to over {MAX_UNZIPPED_RATIO} times its size, as a zip bomb does")
     # `ZipFile` unpacks bzip2 and LZMA without a bound.
     if any(each.compress_type not in (ZIP_STORED, ZIP_DEFLATED, _ZSTANDARD) for each in members):
@@ -56,8 +55,8 @@ def open_zip(file: BinaryIO, source: Source) -> ZipFile:
 
 def read_member(archive: ZipFile, member: ZipInfo) -> bytes:
     """Raises `BadRecordError` for one that is damaged or too large."""
-    if max(member.file_size, member.compress_size) > MAX_MEMBER_BYTES:
-        raise BadRecordError(f"too large: over {MAX_MEMBER_BYTES:,} bytes")
+    if max(member.file_size, member.compress_size) > MAX_DOCUMENT_BYTES:
+        raise BadRecordError(f"too large: over {MAX_DOCUMENT_BYTES:,} bytes")
     try:
         if member.compress_type == _ZSTANDARD:
             return _from_zstandard(archive, member)

@@ -11,11 +11,16 @@ from pathlib import Path
 
 from trackrecord.inputs.checking import BadRecordError, parse_value
 from trackrecord.inputs.claude_code.values import blocks
-from trackrecord.inputs.lines import UnusableInputError, from_windows_1252, pieces_of
+from trackrecord.inputs.lines import (
+    MAX_DOCUMENT_BYTES,
+    READ_FAULTS,
+    UnusableInputError,
+    from_windows_1252,
+    pieces_of,
+)
 from trackrecord.inputs.readers import Fields
 from trackrecord.inputs.untyped import mapping, text
 
-MAX_BYTES = 256 * 1_048_576
 MAX_NEIGHBOURS = 2_000
 
 
@@ -35,10 +40,10 @@ def load(path: Path, mark: bytes = b"") -> object:
             if not data and mark not in piece:
                 return None
             data += piece
-            if len(data) > MAX_BYTES:
-                raise BadRecordError("it is larger than 256 MiB")
+            if len(data) > MAX_DOCUMENT_BYTES:
+                raise BadRecordError(f"too large: over {MAX_DOCUMENT_BYTES:,} bytes")
         return parse_value(from_windows_1252(bytes(data)) or bytes(data)) if data else None
-    except (BadRecordError, UnusableInputError, OSError, EOFError, ValueError) as error:
+    except (BadRecordError, UnusableInputError, ValueError, *READ_FAULTS) as error:
         raise BadRecordError(f"{path} cannot be read: {error}") from None
 
 

@@ -7,11 +7,9 @@ from typing import BinaryIO
 import cramjam
 
 from trackrecord.inputs.checking import parse
-from trackrecord.inputs.lines import ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO
+from trackrecord.inputs.lines import MAX_DOCUMENT_BYTES, most_unpacked
 from trackrecord.inputs.readers import BadRecordError, BinaryReader, Translated
 from trackrecord.inputs.readers.codex import Codex
-
-MAX_BYTES = 256 * 1_048_576
 
 
 class CompressedCodex(BinaryReader):
@@ -23,7 +21,7 @@ class CompressedCodex(BinaryReader):
         session, is_known = Codex(self.source), False
         for line in self._lines(file):
             try:
-                record = parse(line, MAX_BYTES)
+                record = parse(line, MAX_DOCUMENT_BYTES)
             except BadRecordError as error:
                 if not is_known:
                     break
@@ -37,8 +35,8 @@ class CompressedCodex(BinaryReader):
         yield from session.finish()
 
     def _lines(self, file: BinaryIO) -> Iterator[bytes]:
-        packed = file.read(MAX_BYTES)
-        limit = min(MAX_BYTES, max(ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO * len(packed)))
+        packed = file.read(MAX_DOCUMENT_BYTES)
+        limit = min(MAX_DOCUMENT_BYTES, most_unpacked(len(packed)))
         # The frame need not state its size, and a map takes memory only as it fills.
         with mmap.mmap(-1, limit) as text:
             try:

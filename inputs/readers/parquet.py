@@ -5,7 +5,7 @@ from pathlib import PurePath
 from typing import Any, BinaryIO
 from urllib.parse import unquote
 
-from trackrecord.inputs.lines import ANY_RATIO_BYTES, MAX_UNZIPPED_RATIO
+from trackrecord.inputs.lines import MAX_UNZIPPED_RATIO, most_unpacked
 from trackrecord.inputs.readers import Container, Table
 
 MAX_BATCH_BYTES = 128 * 1_048_576
@@ -48,8 +48,7 @@ class Parquet(Container):
             values += (in_group := sum(chunk.num_values for chunk in chunks))
             if in_group * min(BATCH_ROWS, group.num_rows) > MAX_BATCH_VALUES * group.num_rows:
                 raise self.source.unusable(f"{BATCH_ROWS} of its rows hold over {MAX_BATCH_VALUES:,} values")
-        allowed = MAX_UNZIPPED_RATIO * size
-        if unpacked > max(ANY_RATIO_BYTES, allowed) or values > max(_ANY_RATIO_VALUES, allowed):
+        if unpacked > most_unpacked(size) or values > max(_ANY_RATIO_VALUES, MAX_UNZIPPED_RATIO * size):
             raise self.source.unusable(
                 f"it unpacks to over {MAX_UNZIPPED_RATIO} times its size, as a bomb does; if it is sound, "
                 "save it as JSON Lines"

@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from pydantic_core import from_json, to_json
 
 from trackrecord.inputs.checking import BadRecordError, check_if_usual, parse, too_large
-from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
+from trackrecord.inputs.cursor import Cursor
+from trackrecord.inputs.lines import MAX_DOCUMENT_BYTES, WINDOWS_1252, from_windows_1252
 from trackrecord.inputs.readers import RecordReader
 from trackrecord.inputs.saved.extents import STRING, TOO_DEEP, length_of_value, next_mark, skip_value
 from trackrecord.inputs.saved.names import KEY
@@ -22,7 +23,7 @@ from trackrecord.schemas.entries import InputEvent
 
 WHOLE_BYTES = 16 * 1_048_576
 """The largest object that is parsed whole. A longer one can only be a wrapper, whose arrays are streamed."""
-MAX_FOREIGN_BYTES = 256 * 1_048_576
+MAX_FOREIGN_BYTES = MAX_DOCUMENT_BYTES
 _START_BYTES = 1_048_576
 _WRAPPER_DEPTH = 3
 _TABLE = "a JSON table"

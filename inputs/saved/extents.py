@@ -2,7 +2,7 @@
 
 import re
 
-from trackrecord.inputs.lines import Cursor
+from trackrecord.inputs.cursor import Cursor
 
 MAX_NESTING = 200
 """The parser's own limit."""

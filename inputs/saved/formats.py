@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from trackrecord.inputs.checking import BadRecordError
 from trackrecord.inputs.claude_code.transcripts import Transcript
-from trackrecord.inputs.lines import Cursor, NotEventsError, as_text, bytes_of, refuse_binary, with_start
+from trackrecord.inputs.cursor import Cursor
+from trackrecord.inputs.lines import NotEventsError, as_text, bytes_of, refuse_binary, with_start
 from trackrecord.inputs.otlp.files import OtlpFile, is_otlp
 from trackrecord.inputs.readers import (
     BinaryReader,

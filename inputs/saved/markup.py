@@ -11,7 +11,8 @@ from defusedxml import DefusedXmlException
 from defusedxml.ElementTree import DefusedXMLParser
 
 from trackrecord.inputs.checking import BadRecordError
-from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
+from trackrecord.inputs.cursor import Cursor
+from trackrecord.inputs.lines import WINDOWS_1252, from_windows_1252
 from trackrecord.inputs.readers import Source, XmlReader, registry
 from trackrecord.inputs.saved.extents import MAX_NESTING
 

@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from trackrecord.inputs.checking import BadRecordError, too_large, utf8_text
-from trackrecord.inputs.lines import WINDOWS_1252, Cursor, from_windows_1252
+from trackrecord.inputs.cursor import Cursor
+from trackrecord.inputs.lines import WINDOWS_1252, from_windows_1252
 from trackrecord.inputs.saved.documents import Document
 from trackrecord.inputs.saved.names import TELLING, Names
 from trackrecord.inputs.saved.shapes import Shapes
