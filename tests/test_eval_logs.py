@@ -14,7 +14,7 @@ from tests.reading import Read, sent
 from trackrecord.cli.files import doubts
 from trackrecord.cli.main import main
 from trackrecord.inputs.lines import UnusableInputError
-from trackrecord.inputs.readers import archives
+from trackrecord.inputs.readers import archives, held_runs, inspect_eval
 from trackrecord.inputs.saved import documents, markup
 
 HEADER = {
@@ -354,3 +354,45 @@ def test_a_prompt_of_format_2_is_the_same_under_each_provider(tmp_path):
         ("a", "kind"),
         ("b", "kind"),
     ]
+
+
+def evals_of(count, error="no"):
+    samples = [sample(n, "I", error={"message": error}) for n in range(count)]
+    results = [result("a", n, False, error=error) for n in range(count)]
+    return [
+        inspect_log(*samples),
+        zipped({"header.json": HEADER} | {f"samples/{each['id']}_epoch_1.json": each for each in samples}),
+        promptfoo(results),
+        "\n".join(map(json.dumps, results)),
+    ]
+
+
+@pytest.mark.parametrize("form", range(4))
+def test_an_eval_is_held_only_up_to_its_limits(tmp_path, monkeypatch, form):
+    monkeypatch.setattr(held_runs, "MAX_RUNS", 3)
+    monkeypatch.setattr(held_runs, "MAX_DOCUMENT_BYTES", 3_000)
+    assert len(Read(tmp_path, evals_of(3)[form]).runs) == 3
+    with pytest.raises(UnusableInputError, match="one eval has over 3 runs"):
+        Read(tmp_path, evals_of(4)[form])
+    with pytest.raises(UnusableInputError, match="take over 3,000 bytes"):
+        Read(tmp_path, evals_of(3, "no " * 400)[form])
+
+
+def test_the_limit_on_a_sample_is_on_all_its_members_together(tmp_path, monkeypatch):
+    monkeypatch.setattr(inspect_eval, "MAX_DOCUMENT_BYTES", 1_000)
+    read = Read(tmp_path, zipped(CHUNKED | {f"samples/1_epoch_1/events/{n}.json": [CALL] for n in range(20)}))
+    assert (len(read.runs), read.refusals) == (1, ["samples/1_epoch_1: too large: over 1,000 bytes"])
+
+
+@pytest.mark.parametrize("indent", [None, 0, 2])
+@pytest.mark.parametrize(("sizes", "runs"), [([900], 0), ([900, 2], 2), ([9_000, 2], 2), ([20] * 30, 600)])
+def test_a_document_over_the_limit_costs_only_itself(tmp_path, monkeypatch, sizes, runs, indent):
+    monkeypatch.setattr(
+        documents.FileSetup, "limit", property(lambda setup: 20_000 if setup.foreign else 900)
+    )
+    monkeypatch.setattr(documents, "MAX_FOREIGN_BYTES", 20_000)
+    monkeypatch.setattr(documents, "_START_BYTES", 900)
+    evals = [json.loads(promptfoo([result("a", n, True) for n in range(size)])) for size in sizes]
+    read = Read(tmp_path, "\n".join(json.dumps(each, indent=indent) for each in evals))
+    assert len(read.runs) == runs
+    assert read.refusals == ["too large: over 20,000 bytes"] * (sizes[0] > 20)

@@ -7,9 +7,10 @@ from typing import Any, BinaryIO
 from zipfile import ZipFile
 
 from trackrecord.inputs.checking import parse_value
+from trackrecord.inputs.lines import MAX_DOCUMENT_BYTES
 from trackrecord.inputs.readers import BadRecordError, BinaryReader, Translated, archives
+from trackrecord.inputs.readers.guards import guarded
 from trackrecord.inputs.readers.inspect_samples import NO_SAMPLES, Samples
-from trackrecord.inputs.saved.reading import guarded
 
 # An eval that is still running, or was killed, has only the second.
 _HEADERS = ("header.json", "_journal/start.json")
@@ -38,10 +39,11 @@ class InspectEval(BinaryReader):
         archive = archives.open_zip(file, self.source)
         # A sample that ran again is there twice, and `getinfo` gives the last.
         names = dict.fromkeys(archive.namelist())
-        samples = Samples(_member(archive, next(name for name in _HEADERS if name in names)), self.source)
         parts: dict[str, list[re.Match[str]]] = defaultdict(list)
         for found in filter(None, map(_SAMPLE.fullmatch, names)):
             parts[found[1]].append(found)
+        header = _member(archive, next(name for name in _HEADERS if name in names))
+        samples = Samples(header, self.source, len(parts))
         for members in parts.values():
             yield from guarded(self, self._sample, archive, members, samples)
         yield from samples.finish()
@@ -49,6 +51,8 @@ class InspectEval(BinaryReader):
     def _sample(
         self, archive: ZipFile, members: list[re.Match[str]], samples: Samples
     ) -> Iterator[Translated]:
+        if sum(archive.getinfo(member[0]).file_size for member in members) > MAX_DOCUMENT_BYTES:
+            raise BadRecordError(f"{members[0][1][:200]}: too large: over {MAX_DOCUMENT_BYTES:,} bytes")
         sample, tool_events = dict[str, Any](), list[Any]()
         for member in sorted(members, key=lambda member: (int(member[3] or -1), bool(member[2]))):
             part = _member(archive, member[0])

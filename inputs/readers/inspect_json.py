@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from trackrecord.inputs.readers import Fields, RecordReader, Translated
+from trackrecord.inputs.readers.guards import guarded
 from trackrecord.inputs.readers.inspect_samples import NO_SAMPLES, Samples
-from trackrecord.inputs.saved.reading import guarded
 
 
 class InspectJson(RecordReader):
@@ -20,8 +20,9 @@ class InspectJson(RecordReader):
         )
 
     def take(self, record: Fields) -> Iterator[Translated]:
-        samples = Samples(record, self.source)
-        for sample in record.get("samples") or ():
+        given = record.get("samples") or ()
+        samples = Samples(record, self.source, len(given))
+        for sample in given:
             yield from guarded(self, samples.take, sample)
         yield from samples.finish()
 

@@ -9,7 +9,7 @@ from math import isfinite
 from pydantic_core import to_json
 
 from trackrecord.inputs.readers import BadRecordError, Fields, Source, Translated
-from trackrecord.inputs.saved.values import short_values
+from trackrecord.inputs.readers.held_runs import HeldRuns, short_values
 from trackrecord.schemas.entries import digest
 
 NO_SAMPLES = "the log has no samples, as after --no-log-samples"
@@ -82,7 +82,9 @@ def _message(error: object) -> object:
 class Samples:
     """Outcomes come last, since only all the scores together show whether a 1 means a pass."""
 
-    def __init__(self, header: Fields, source: Source) -> None:
+    def __init__(self, header: Fields, source: Source, count: int) -> None:
+        self._held = HeldRuns(source)
+        self._held.expect(count)
         self._source, self._eval = source, header["eval"]
         results = header.get("results") or {}
         scores = results.get("scores") or []
@@ -97,7 +99,6 @@ class Samples:
             if each.get("name") == (key or scorer)
         )
         self._ended = (header.get("stats") or {}).get("completed_at") or self._eval.get("created")
-        self._held: list[tuple[Fields, object]] = []
         if (status := header.get("status", "started")) != "success":
             source.warn(f"Inspect logs whose status is {str(status)[:20]}, which may lack samples")
 
@@ -149,12 +150,13 @@ class Samples:
             outcome, value = outcome | {"status": "cancelled", "evals": None}, None
         elif outcome["error"]:
             outcome["status"] = "cancelled" if "CancelledError" in str(outcome["error"]) else "exception"
-        self._held.append((outcome, value))
+        self._held.add(outcome, value)
 
     def finish(self) -> Iterator[Fields]:
-        numbers = {_number(value) for _, value in self._held} - {None}
+        held = self._held.release()
+        numbers = {_number(value) for _, value in held} - {None}
         are_verdicts = numbers <= {0, 1} or (self._is_accuracy and all(0 <= (n or 0) <= 1 for n in numbers))
-        for outcome, value in self._held:
+        for outcome, value in held:
             if (grade := _number(value) if are_verdicts else _graded(value)) is not None:
                 outcome["status"] = "success" if grade == 1 else "incorrect_result"
             elif "status" not in outcome:

@@ -11,8 +11,9 @@ from collections.abc import Iterator
 
 from trackrecord.inputs.masking import mask
 from trackrecord.inputs.readers import BadRecordError, Fields, RecordReader, Source, Translated
-from trackrecord.inputs.saved.reading import guarded
-from trackrecord.inputs.saved.values import label, short_values
+from trackrecord.inputs.readers.guards import guarded
+from trackrecord.inputs.readers.held_runs import HeldRuns, short_values
+from trackrecord.inputs.saved.values import label
 from trackrecord.schemas.entries import digest
 
 _ERROR = 2
@@ -80,7 +81,7 @@ class Promptfoo(RecordReader):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self._held: list[tuple[Fields, str, str]] = []
+        self._held = HeldRuns(source)
         """Each run with its assertions and its column, until the whole eval shows whether they matter."""
 
     @classmethod
@@ -100,6 +101,7 @@ class Promptfoo(RecordReader):
         results = [record] if _is_result(record) else summary.get("results", summary.get("outputs"))
         if not isinstance(results, list):
             raise BadRecordError("should be a list of promptfoo's results", "results")
+        self._held.expect(len(results))
         shared = {"default_agent": "promptfoo", "time": summary.get("timestamp") or record.get("createdAt")}
         for result in results:
             yield from guarded(self, self._run, result, shared)
@@ -107,13 +109,13 @@ class Promptfoo(RecordReader):
             yield from self.finish()
 
     def finish(self) -> Iterator[Fields]:
-        held, self._held = self._held, []
+        held = self._held.release()
         checks: dict[str, set[str]] = defaultdict(set)
         columns: dict[Version, set[str]] = defaultdict(set)
-        for run, assertions, column in held:
+        for run, (assertions, column) in held:
             checks[run["task_id"]].add(assertions)
             columns[run["model_version"], run["prompt_version"]].add(column)
-        for run, assertions, column in held:
+        for run, (assertions, column) in held:
             if len(checks[run["task_id"]]) > 1:
                 run["task_id"] += f" ~{assertions}"
             # One provider may be listed twice, with other settings and no label.
@@ -161,7 +163,7 @@ class Promptfoo(RecordReader):
             "metadata": short_values(metadata),
             "vars": short_values(result.get("vars") or {}),
         }
-        self._held.append((outcome, _assertions(result), f"column-{result.get('promptIdx')}"))
+        self._held.add(outcome, (_assertions(result), f"column-{result.get('promptIdx')}"))
 
 
 READER = Promptfoo

@@ -15,7 +15,14 @@ from trackrecord.inputs.checking import BadRecordError, check_if_usual, parse, t
 from trackrecord.inputs.cursor import Cursor
 from trackrecord.inputs.lines import MAX_DOCUMENT_BYTES, WINDOWS_1252, from_windows_1252
 from trackrecord.inputs.readers import RecordReader
-from trackrecord.inputs.saved.extents import STRING, TOO_DEEP, length_of_value, next_mark, skip_value
+from trackrecord.inputs.saved.extents import (
+    STRING,
+    TOO_DEEP,
+    length_of_value,
+    next_mark,
+    skip_if_over,
+    skip_value,
+)
 from trackrecord.inputs.saved.names import KEY
 from trackrecord.inputs.saved.shapes import Shapes
 from trackrecord.inputs.translation import Fields
@@ -169,6 +176,10 @@ class Documents:
         cursor, setup, line = self._cursor, self._setup, self._cursor.line
         length = length_of_value(cursor, setup.limit)
         if length is None and not setup.foreign and self._starts_foreign(cursor.peek(_START_BYTES)):
+            if top and skip_if_over(cursor, MAX_FOREIGN_BYTES):
+                setup.foreign = True
+                yield Document(line, b"", self._too_large())
+                return
             length = length_of_value(cursor, MAX_FOREIGN_BYTES)
             setup.foreign = length is None or not setup.layout.startswith(UNDER)
         if length is None:

@@ -16,6 +16,8 @@ _IN_STRING = re.compile(rb'(?:[^"\\\n]++|\\.)*+')
 _TO_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|' + STRING + rb")*+")
 _WORD = re.compile(rb".?[^\n,\]}]*+")
 _GAP = re.compile(rb"(?:[\s,:\x1e\x1a]++|\xef\xbb\xbf)*+")
+# No valid value holds this: a string has no line break, and two items have a comma between them.
+_NEXT_DOCUMENT = re.compile(rb"\}[ \n]{0,8}\n(?=[{\[])")
 _COMMENT_STARTS = (b"//", b"```", b"#")
 _UNDECIDED = (b"", b"/", b"`", b"``", b"\xef", b"\xef\xbb")
 _QUOTE, _BACKSLASH, _COLON, _OBJECT, _ARRAY = b'"\\:{['
@@ -46,6 +48,22 @@ def length_of_value(cursor: Cursor, limit: int) -> int | None:
 def skip_value(cursor: Cursor) -> None:
     """Moves past a JSON value of any length, without buffering it whole."""
     cursor.advance(_scan(cursor, None))
+
+
+def skip_if_over(cursor: Cursor, limit: int) -> bool:
+    """Moves past a document if no other begins within the limit. Far quicker than following its brackets."""
+    while cursor.held() <= limit and cursor.more():
+        pass
+    found = _NEXT_DOCUMENT.search(cursor.data, cursor.at)
+    if (found.start() + 1 - cursor.at if found else cursor.held()) <= limit:
+        return False
+    while found is None:
+        cursor.advance(max(0, cursor.held() - _LOOK_BACK))
+        if not cursor.more():
+            break
+        found = _NEXT_DOCUMENT.search(cursor.data, cursor.at)
+    cursor.advance(found.end() - cursor.at if found else cursor.held())
+    return True
 
 
 def _starts_another(data: bytearray, base: int, at: int) -> bool:

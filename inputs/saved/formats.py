@@ -20,11 +20,11 @@ from trackrecord.inputs.readers import (
     Source,
     Table,
 )
+from trackrecord.inputs.readers.guards import guarded, opening
 from trackrecord.inputs.saved import binary
 from trackrecord.inputs.saved.documents import UNDER, WHOLE_BYTES, Document, Documents, FileSetup
 from trackrecord.inputs.saved.extents import next_mark
 from trackrecord.inputs.saved.markup import Elements
-from trackrecord.inputs.saved.reading import guarded, opening
 from trackrecord.inputs.saved.records import HELD_BYTES, Checker
 from trackrecord.inputs.saved.records import LOOK_AHEAD_ROWS as LOOK_AHEAD_ROWS
 from trackrecord.inputs.saved.records import Checked as Checked

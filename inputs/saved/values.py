@@ -101,11 +101,6 @@ def label(text: str) -> str:
     return text.strip()
 
 
-def short_values(metadata: Fields) -> Fields:
-    """What `--dimension` may want of a run that is held. A benchmark's metadata can hold whole patches."""
-    return {key: value for key, value in metadata.items() if len(str(value)) <= 1_000}
-
-
 def keyword(field: str, value: object) -> str | None:
     if isinstance(value, bool) or value in (0, 1):
         value = str(int(value == 1))
