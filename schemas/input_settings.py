@@ -19,8 +19,13 @@ def _token(token: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+def comma_separated(given: object) -> object:
+    """A list as a variable or a flag gives it."""
+    return [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+
+
 def _under_their_own_names(given: object) -> object:
-    names = [name.strip() for name in given.split(",")] if isinstance(given, str) else given
+    names = comma_separated(given)
     return {str(name): name for name in names} if isinstance(names, list | tuple) else names
 
 

@@ -11,7 +11,7 @@ from trackrecord.schemas.call_rules import CallRules, LessonRules
 from trackrecord.schemas.dimension_rules import DimensionRules
 from trackrecord.schemas.improvement_rules import ImprovementRules
 from trackrecord.schemas.incident_rules import IncidentRules as IncidentRules
-from trackrecord.schemas.outputs import FeatureName
+from trackrecord.schemas.outputs import FEATURE_NAME, FeatureName
 from trackrecord.schemas.rhythm_rules import RhythmRules
 from trackrecord.schemas.section import Section
 from trackrecord.schemas.threshold_rules import Threshold as Threshold
@@ -29,13 +29,13 @@ OFF, MISSING = "off", "missing"
 MAX_RULES_BYTES = 800_000
 """The rules must fit one ledger record."""
 # These already name something on the metrics that carry an agent's labels.
-_TAKEN_LABELS = ("agent", "prefix", "kind", "severity", "job", "instance")
+TAKEN_LABELS = ("agent", "prefix", "kind", "severity", "job", "instance")
 _AgentName = Annotated[str, Field(min_length=1, max_length=200)]
 
 
 def _label_name(name: str) -> str:
-    if not re.fullmatch(r"[a-z][a-z0-9_]{0,49}", name) or name in _TAKEN_LABELS:
-        raise ValueError(f"should be a lower-case name such as team, and none of {', '.join(_TAKEN_LABELS)}")
+    if not re.fullmatch(FEATURE_NAME, name) or name in TAKEN_LABELS:
+        raise ValueError(f"should be a lower-case name such as team, and none of {', '.join(TAKEN_LABELS)}")
     return name
 
 

@@ -6,7 +6,12 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, SecretStr, model_validator
 
 from trackrecord.schemas.dimensions import DimensionName
-from trackrecord.schemas.input_settings import ClaudeCodeSettings, OtlpSettings, ServeSettings
+from trackrecord.schemas.input_settings import (
+    ClaudeCodeSettings,
+    OtlpSettings,
+    ServeSettings,
+    comma_separated,
+)
 from trackrecord.schemas.notify_settings import NotifyEntries, service_of
 from trackrecord.schemas.reflect_settings import ReflectSettings
 from trackrecord.schemas.remote import server_url
@@ -50,10 +55,6 @@ def _pairs(value: object) -> object:
     if not all("=" in pair for pair in value.split(",")):
         raise ValueError("should be a table, or NAME=VALUE with commas between")
     return dict(pair.strip().split("=", 1) for pair in value.split(","))
-
-
-def _listed(value: object) -> object:
-    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
 
 
 def _extensions(extensions: dict[str, str]) -> dict[str, str]:
@@ -123,7 +124,9 @@ class Security(Section):
 
 
 class MetricSettings(Section):
-    dimensions: Annotated[tuple[DimensionName, ...], BeforeValidator(_listed), Field(max_length=2)] = ()
+    dimensions: Annotated[
+        tuple[DimensionName, ...], BeforeValidator(comma_separated), Field(max_length=2)
+    ] = ()
     """The dimensions whose values become labels, such as `["tenant"]`. By default, none."""
     values: int = Field(10, ge=1, le=50)
     """How many values of each get series of their own, for one agent. The rest are pooled."""

@@ -9,12 +9,15 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
+from trackrecord.schemas.dimensions import MAX_DIMENSIONS, MAX_NAME, MAX_VALUE
 from trackrecord.schemas.section import Section
 from trackrecord.schemas.times import span_seconds
 from trackrecord.schemas.versions import parse_version
 
 _LAST = re.compile(r"last_([1-9]\d{0,3})")
 _PERCENTILE = re.compile(r"p([1-9]\d?(?:\.\d{1,3})?)")
+_Dimension = Annotated[str, Field(min_length=1, max_length=MAX_NAME)]
+_Value = Annotated[str, Field(max_length=MAX_VALUE)]
 TOTALS = ("sum", "count")
 COUNTABLE = ("runs", "failures")
 
@@ -75,12 +78,9 @@ class Threshold(Section):
     """`mean`, `sum`, a percentile such as `p95`, or `count`: the runs whose measure is not 0 or false."""
     version: Annotated[str, Field(max_length=602), AfterValidator(_version)] = ""
     """Only the runs of this version, as `model[,prompt[,system]]`. An empty part matches any."""
-    dimensions: Annotated[
-        dict[Annotated[str, Field(min_length=1, max_length=50)], Annotated[str, Field(max_length=200)]],
-        Field(max_length=8),
-    ] = {}
+    dimensions: Annotated[dict[_Dimension, _Value], Field(max_length=MAX_DIMENSIONS)] = {}
     """Only the runs with these values, such as `{ tenant = "acme" }`."""
-    each: str = Field("", max_length=50)
+    each: str = Field("", max_length=MAX_NAME)
     """A dimension's name, or `version`: judge each of its values apart."""
     most: int = Field(250, ge=4, le=10_000)
     """The values of `each` that are kept. Those furthest from the limit make room."""

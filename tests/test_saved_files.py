@@ -9,8 +9,9 @@ import random
 import pytest
 
 from trackrecord.inputs.checking import BadRecordError, check, parse
+from trackrecord.inputs.cursor import Cursor
 from trackrecord.inputs.event_files import EventFiles
-from trackrecord.inputs.lines import Cursor, UnusableInputError
+from trackrecord.inputs.lines import UnusableInputError
 from trackrecord.inputs.saved import documents
 from trackrecord.inputs.saved.names import Names
 from trackrecord.inputs.saved.shapes import Shapes

@@ -62,4 +62,4 @@ def spans(document: Attributes) -> Iterator[RawSpan]:
     for trace in [document] if _is_trace(document) else objects(document.get("data")):
         resources = {key: _resource(process) for key, process in mapping(trace.get("processes")).items()}
         for span in objects(trace.get("spans")):
-            yield _span(span, resources.get(name(span, "processID")) or _resource(span.get("process")))
+            yield _span(span, resources.get(name(span, "processID") or "") or _resource(span.get("process")))

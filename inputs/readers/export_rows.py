@@ -133,8 +133,7 @@ class Row:
         return None if value is None else self._cells.time(key, value)
 
     def parsed(self, *keys: str) -> Any:
-        value = self.get(*keys)
-        return values.structure(value.strip()) if isinstance(value, str) else value
+        return values.in_cell(self.get(*keys))
 
     def part(self, *keys: str) -> "Row":
         value = self.parsed(*keys)

@@ -6,7 +6,7 @@ from typing import Any
 
 from trackrecord.inputs.checking import BadRecordError
 from trackrecord.inputs.lines import UnusableInputError
-from trackrecord.inputs.readers import Reader, Translated
+from trackrecord.inputs.readers import Fields, Reader, RecordReader, Translated
 
 
 def guarded(reader: Reader, method: Callable[..., Iterable[Translated]], *given: Any) -> Iterator[Translated]:
@@ -18,6 +18,19 @@ def guarded(reader: Reader, method: Callable[..., Iterable[Translated]], *given:
         yield error
     except Exception as error:
         yield BadRecordError(f"not as {reader.format} should be: {type(error).__name__}: {error}")
+
+
+class Guarded:
+    """A reader as a `Translator`, which yields its faults and does not raise them."""
+
+    def __init__(self, reader: RecordReader) -> None:
+        self._reader = reader
+
+    def take(self, document: Fields) -> Iterator[Translated]:
+        return guarded(self._reader, self._reader.take, document)
+
+    def finish(self) -> Iterator[Translated]:
+        return guarded(self._reader, self._reader.finish)
 
 
 @contextlib.contextmanager

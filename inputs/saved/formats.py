@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -20,7 +20,7 @@ from trackrecord.inputs.readers import (
     Source,
     Table,
 )
-from trackrecord.inputs.readers.guards import guarded, opening
+from trackrecord.inputs.readers.guards import Guarded, guarded, opening
 from trackrecord.inputs.saved import binary
 from trackrecord.inputs.saved.documents import UNDER, WHOLE_BYTES, Document, Documents, FileSetup
 from trackrecord.inputs.saved.extents import next_mark
@@ -33,7 +33,7 @@ from trackrecord.inputs.saved.shapes import Shapes
 from trackrecord.inputs.saved.sheets import sheet_rows
 from trackrecord.inputs.saved.survey import FileFacts
 from trackrecord.inputs.saved.tables import SEPARATORS, Header, Rows, find_header
-from trackrecord.inputs.translation import Translator
+from trackrecord.inputs.translation import Translated, Translator
 
 OTLP = "OTLP JSON"
 TRANSCRIPT = "a Claude Code transcript"
@@ -179,14 +179,12 @@ class SavedFile:
         if isinstance(value, dict) and is_otlp(value):
             facts.format, facts.foreign = OTLP, True
             suggest = context.survey.suggest if context.suggests else None
-            return self._translated(
-                documents, OtlpFile(options.otlp, context.survey.notes, suggest, options.agent)
-            )
+            spans = OtlpFile(options.otlp, context.survey.notes, suggest, options.agent)
+            return self._translated(documents, spans, self._checker.foreign)
         if isinstance(value, dict) and shapes.is_transcript(value):
             facts.format, facts.foreign, setup.foreign = TRANSCRIPT, True, True
-            return self._translated(
-                documents, Transcript(options.claude_code, context.survey.notes, self._path)
-            )
+            transcript = Transcript(options.claude_code, context.survey.notes, self._path)
+            return self._translated(documents, transcript, self._checker.foreign)
         if value is None and facts.in_folder:
             keys = [key for each in first if isinstance(each.value, dict) for key in each.value]
             if keys:
@@ -205,29 +203,22 @@ class SavedFile:
         self, documents: Iterable[Document], kind: type[RecordReader], container: str = ""
     ) -> Iterator[Checked]:
         self._is_read_by(reader := kind(self._source), container)
-        return self._read(documents, reader)
+        return self._translated(documents, Guarded(reader), self._checker.from_reader)
 
-    def _read(self, documents: Iterable[Document], reader: RecordReader) -> Iterator[Checked]:
-        line, checker = 1, self._checker
-        for document in documents:
-            line = document.line
-            if isinstance(document.value, BadRecordError):
-                yield checker.refused(replace(document, record=b""), document.value)
-            else:
-                yield from (
-                    checker.from_reader(e, line) for e in guarded(reader, reader.take, document.value)
-                )
-        yield from (checker.from_reader(each, line) for each in guarded(reader, reader.finish))
-
-    def _translated(self, documents: Iterable[Document], translator: Translator) -> Iterator[Checked]:
+    def _translated(
+        self,
+        documents: Iterable[Document],
+        translator: Translator,
+        check: Callable[[Translated, int], Checked],
+    ) -> Iterator[Checked]:
         line = 1
         for document in documents:
             line = document.line
             if isinstance(document.value, BadRecordError):
                 yield self._checker.refused(replace(document, record=b""), document.value)
             else:
-                yield from (self._checker.foreign(each, line) for each in translator.take(document.value))
-        yield from (self._checker.foreign(each, line) for each in translator.finish())
+                yield from (check(each, line) for each in translator.take(document.value))
+        yield from (check(each, line) for each in translator.finish())
 
 
 def _skip_blank_lines(cursor: Cursor) -> None:

@@ -211,7 +211,7 @@ class Normalizer:
             group, _, name = field.partition(".")
             if isinstance(marks := event.setdefault(group, {}), dict):
                 marks[name] = self._measure(group, value)
-        elif field in GROUPS and isinstance(marks := _structured(value), dict):
+        elif field in GROUPS and isinstance(marks := values.in_cell(value), dict):
             event[field] = event.get(field, {}) | {k: self._measure(field, v) for k, v in marks.items()}
         else:
             event[field] = self._value(field, value)
@@ -236,7 +236,7 @@ class Normalizer:
         if field == "description":
             return value.replace("\xa0", " ")
         if field in _STRUCTURES:
-            return _structured(value)
+            return values.in_cell(value)
         if field == "task_id":
             return self._task_id(value)
         return self._label(value) if field in _LABELS else value.strip() if field in _IDS else value
@@ -335,10 +335,6 @@ def _join_date(given: Fields) -> bool:
         given["time"] = f"{date} {time}"
         return True
     return given.setdefault("time", date) is date
-
-
-def _structured(value: object) -> object:
-    return values.structure(value.strip()) if isinstance(value, str) else value
 
 
 def _is_amount(value: object) -> bool:

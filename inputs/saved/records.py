@@ -59,8 +59,8 @@ class Checker:
         self._limit = context.max_record_bytes
         self._normalizer = Normalizer(context.options, context.names, context.survey)
         self._identities = Identities(context.options, self._normalizer) if context.identifies else None
-        self._mender = Normalizer(context.options, context.names, context.survey)
-        self._mender.translated = True
+        self._for_readers = Normalizer(context.options, context.names, context.survey)
+        self._for_readers.translated = True
 
     def expect_table(self, separator: str) -> None:
         """The separator is empty for a table that is not text."""
@@ -81,15 +81,15 @@ class Checker:
     def from_reader(self, translated: Translated, line: int) -> Checked:
         if isinstance(translated, BadRecordError):
             return self.foreign(translated, line)
-        fields, mender = dict(translated), self._mender
+        fields, normalizer = dict(translated), self._for_readers
         default = fields.pop("default_agent", None)
         fields["agent"] = fields.get("agent") or self._context.options.agent or default
         if fields.get("type") == "span":
-            return self.foreign(fields | {"agent": mender.renamed(fields["agent"])}, line)
+            return self.foreign(fields | {"agent": normalizer.renamed(fields["agent"])}, line)
         if self._context.suggests:
-            mender.suggest_dimensions(fields)
+            normalizer.suggest_dimensions(fields)
         try:
-            checked = self._mended(Document(line, b"", fields), mender.mend(fields), mender)
+            checked = self._mended(Document(line, b"", fields), normalizer.mend(fields), normalizer)
         except BadRecordError as error:
             return self.foreign(error, line)
         except AmbiguousError as error:
@@ -197,27 +197,23 @@ class Checker:
             refusal = self.refused(document, error)
             if fault is not None:
                 return replace(refusal, fields=fields)
-            # A worker ignores unknown fields and might accept the original, so send a stand-in.
-            stand_in = {"agent": error.agent, "refused": str(error), "record": excerpt(document.record)}
-            return replace(refusal, fields=stand_in)
+            return replace(refusal, fields=_stand_in(document, error))
         checked = self._mended(document, event, self._normalizer)
         if not isinstance(checked.body, Refusal):
             self._context.labels.are_clean(checked.body)
         return checked
 
-    def _mended(self, document: Document, event: Fields, mender: Normalizer) -> Checked:
+    def _mended(self, document: Document, event: Fields, normalizer: Normalizer) -> Checked:
         whole = dict(event)
         try:
-            body = salvage.checked(event, mender.lost, has_times=mender.has_times)
+            body = salvage.checked(event, normalizer.lost, has_times=normalizer.has_times)
         except BadRecordError as error:
-            # Without what was lost, a worker might accept it.
-            stand_in = {"agent": error.agent, "refused": str(error), "record": excerpt(document.record)}
             refusal = self.refused(replace(document, record=document.record or to_json(whole)), error)
-            return replace(refusal, fields=stand_in if mender.lost else whole)
+            return replace(refusal, fields=_stand_in(document, error) if normalizer.lost else whole)
         if len(record := to_json(event)) > self._limit:
             return self.refused(replace(document, record=record), too_large(self._limit))
-        mender.has_times |= body.time != NO_TIME
-        for fault in mender.lost:
+        normalizer.has_times |= body.time != NO_TIME
+        for fault in normalizer.lost:
             self._context.survey.lose(f"{self._facts.name}:{document.line}", fault.field, fault.reason)
         return Checked(record, event, body, document.line, document.item)
 
@@ -256,6 +252,11 @@ class Checker:
             normalizer.doubts_points = False
             return itertools.chain(held, rest)
         raise UnusableInputError(f"{self._facts.name}:{first.line}: {ambiguity.field}: {ambiguity}")
+
+
+def _stand_in(document: Document, error: BadRecordError) -> Fields:
+    """What `send` publishes where a worker might accept the original, or what is left of it."""
+    return {"agent": error.agent, "refused": str(error), "record": excerpt(document.record)}
 
 
 def _cloud_event(envelope: Fields) -> Translated:

@@ -176,11 +176,13 @@ def structure(text: str) -> object:
     return text
 
 
+def in_cell(value: object) -> object:
+    return structure(value.strip()) if isinstance(value, str) else value
+
+
 def items(value: object) -> object:
     """A list from `a`, `a, b`, `a;b`, `a|b`, `["a", "b"]` or PostgreSQL's `{a,b}`."""
-    if isinstance(value, str):
-        value = structure(value.strip())
-    if isinstance(value, str):
+    if isinstance(value := in_cell(value), str):
         bracketed = value[:1] + value[-1:] in ("[]", "{}")
         parts = (part.strip().strip("\"'") for part in _ITEM_BREAK.split(value[1:-1] if bracketed else value))
         return [part for part in parts if part]

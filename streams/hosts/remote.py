@@ -213,13 +213,12 @@ class RemoteHost(Host):
             return await self.ask("state", str, body=file)
 
     async def examine(self, role: str) -> AsyncIterator[tuple[str, "Finding"]]:
-        from trackrecord.streams.operations.doctor.findings import Finding
+        from trackrecord.streams.operations.doctor.findings import Finding, unreachable
 
         try:
             findings = await self.ask("doctor", list[tuple[str, Finding]], role=role)
         except BrokerError as error:
-            what, _, remedy = str(error).partition(". Check ")
-            yield "server", Finding("fail", what, f"Check {remedy or '--url and the token'}")
+            yield "server", unreachable(error, "Check --url and the token")
             return
         yield "server", Finding("ok", f"reached {self.where}")
         for finding in findings:

@@ -15,6 +15,8 @@ log = logging.getLogger(__name__)
 RECORD_BYTES = 900_000
 """Packs and checkpoint values are split to this, well inside Kafka's default limit of a megabyte."""
 
+HEADROOM_BYTES = 65_536
+"""For what Kafka counts besides a record's value: its key, its headers and its batch's own."""
 _MINUTE, _HOUR, _DAY, _MIB = 60_000, 3_600_000, 86_400_000, 1_048_576
 _SLOWER = "a restore reads more and takes longer"
 _LATER = "an agent's data is deleted later after `forget`"
@@ -30,7 +32,7 @@ def needed(settings: Settings) -> dict[str, dict[str, object]]:
     kept = deleted | own | {"retention.ms": int(settings.ledger_retention * 1_000)}
     return {
         **{
-            name: deleted | {"max.message.bytes": settings.max_record_bytes + 65_536}
+            name: deleted | {"max.message.bytes": settings.max_record_bytes + HEADROOM_BYTES}
             for name in topics.inputs
         },
         topics.alerts: deleted | own,
@@ -73,6 +75,11 @@ def tuning(settings: Settings, name: str, replicas: int) -> list[Tuning]:
 
 def all_topics(settings: Settings) -> list[str]:
     return list(needed(settings))
+
+
+def holding_state(topics: Topics) -> tuple[str, ...]:
+    """Those on which a wrong `cleanup.policy` would lose state, and not only records."""
+    return topics.ledger, topics.checkpoints, topics.register, topics.notices
 
 
 def replica_choices(settings: Settings, brokers: int) -> list[int]:
@@ -167,9 +174,7 @@ async def check_internal(admin: Admin, settings: Settings, found: dict[str, Topi
             "they must have the same number"
         )
     unchecked = []
-    for name in filter(
-        found.__contains__, (topics.ledger, topics.checkpoints, topics.register, topics.notices)
-    ):
+    for name in filter(found.__contains__, holding_state(topics)):
         policy, wanted = await admin.cleanup_policy(name), needed(settings)[name]["cleanup.policy"]
         if policy is None:
             unchecked.append(f"{name} needs cleanup.policy={wanted}")

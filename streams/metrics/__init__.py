@@ -1,14 +1,10 @@
 """Reads the state into the metrics of the catalogue. A figure with no data behind it has no series."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import cache
-from typing import NamedTuple, get_args
+from typing import get_args
 
-import prometheus_client
-
-from trackrecord.processors import engine
 from trackrecord.processors.detectors.incidents import Incidents
 from trackrecord.processors.detectors.loops import Loops
 from trackrecord.processors.detectors.signals import Signals
@@ -45,6 +41,7 @@ from trackrecord.streams.metrics.catalogue import (
     MAX_VERSIONS,
     Metric,
 )
+from trackrecord.streams.metrics.exposition import Exposition, families_of
 
 CONTENT_TYPE = "text/plain; version=0.0.4; charset=utf-8"
 
@@ -72,70 +69,18 @@ class Vitals:
     add_notifications: "Callable[[Scrape], None] | None" = None
 
 
-def _escaped(text: object) -> str:
-    return str(text).replace("\\", r"\\").replace("\n", r"\n").replace('"', r"\"")
-
-
-class _Family(NamedTuple):
-    """A feature's metric, as `Scrape` reads those of the catalogue."""
-
-    series: str
-    kind: str
-    labels: tuple[str, ...]
-    meaning: str
-
-
-@cache
-def _families(metrics: tuple[engine.Metric, ...]) -> dict[str, _Family]:
-    return {
-        name: _Family(
-            f"trackrecord_{name.removesuffix('_total')}{'_total' * (kind == 'counter')}",
-            kind,
-            ("agent", *labels),
-            " ".join(meaning.split()).replace("\\", r"\\"),
-        )
-        for name, kind, meaning, labels in metrics
-    }
-
-
-@cache
-def _template(metric: Metric | _Family) -> str:
-    return metric.series + "{" + "".join(f'{label}="%s",' for label in metric.labels) + '%sprefix="%s"} %r\n'
-
-
-class Scrape:
-    """Writes the text format itself: prometheus_client takes several times as long over a large fleet."""
-
+class Scrape(Exposition):
     def __init__(self, prefix: str, settings: MetricSettings | None = None) -> None:
+        super().__init__(prefix)
         self._settings = settings or MetricSettings()
-        self._prefix = prefix
-        self._lines: defaultdict[Metric | _Family, list[str]] = defaultdict(list)
         self._cut: Counter[tuple[str, str]] = Counter()
         self._members: set[str] = set()
-
-    def add(
-        self,
-        metric: Metric | _Family,
-        value: float | None,
-        *labels: object,
-        extra: dict[str, str] | None = None,
-    ) -> None:
-        if value is not None:
-            more = ""
-            if extra:
-                more = "".join(f'{k}="{_escaped(v)}",' for k, v in extra.items() if k not in metric.labels)
-            line = _template(metric) % (*map(_escaped, labels), more, self._prefix, float(value))
-            self._lines[metric].append(line)
 
     def text(self) -> bytes:
         while self._cut:
             labels, agents = self._cut.popitem()
             self.add(Metric.FEATURE_METRICS_CUT, agents, *labels)
-        families = (
-            f"# HELP {m.series} {m.meaning}\n# TYPE {m.series} {m.kind}\n{''.join(lines)}".encode()
-            for m, lines in self._lines.items()
-        )
-        return b"".join([*families, prometheus_client.generate_latest(prometheus_client.PROCESS_COLLECTOR)])
+        return super().text()
 
     def add_worker(self, fleet: Fleet, vitals: Vitals, url: str) -> None:
         add = self.add
@@ -161,7 +106,7 @@ class Scrape:
             add(Metric.LEDGER_BACKLOG_RECORDS, vitals.ledger_backlog.get(number), number)
             self._add_partition(number, Fleet({number: partition}, fleet.now, fleet.live))
         if (itself := fleet.itself()) is not None:
-            self._add_pages(itself, watched=False)
+            self._add_alerts(itself, watched=False)
             incidents, rules = itself[Incidents], itself.rules
             assert isinstance(rules, Rules)
             for key in dict.fromkeys(key for each in incidents.open for key in incidents.members(each)):
@@ -194,7 +139,7 @@ class Scrape:
         for what, count in overflow.items():
             add(Metric.PARTITION_OVERFLOW, count, number, what)
 
-    def _add_pages(self, agent: Agent, *, watched: bool) -> None:
+    def _add_alerts(self, agent: Agent, *, watched: bool) -> None:
         add, name, own_labels = self.add, agent.name, agent.rules.labels
         by_kind: dict[tuple[str, str], list[Alert]] = {("regression", "critical"): []} if watched else {}
         for alert in agent.publish.firing():
@@ -206,13 +151,13 @@ class Scrape:
             # The oldest, so that a further alert never pushes out one that somebody is working on.
             for alert in alerts[: 1 if kind == "tool_loop" else MAX_PAGES_OF_A_KIND]:
                 # One stuck run after another is one thing to look into.
-                page = derived_id(agent.key, kind) if kind == "tool_loop" else alert.alert_id
+                page_id = derived_id(agent.key, kind) if kind == "tool_loop" else alert.alert_id
                 where = (alert.version or "", alert.baseline or "", alert.domain or "")
                 labels = own_labels | dimensions.alert_labels(alert.dimensions, self._settings)
-                add(Metric.PAGE_FIRING, 1, name, kind, severity, page, extra=labels)
-                add(Metric.PAGE_INFO, 1, name, kind, page, alert.metric, *where, alert.summary)
-                add(Metric.PAGE_VALUE, alert.value, name, kind, page)
-                add(Metric.PAGE_EXPECTED, alert.expected, name, kind, page)
+                add(Metric.PAGE_FIRING, 1, name, kind, severity, page_id, extra=labels)
+                add(Metric.PAGE_INFO, 1, name, kind, page_id, alert.metric, *where, alert.summary)
+                add(Metric.PAGE_VALUE, alert.value, name, kind, page_id)
+                add(Metric.PAGE_EXPECTED, alert.expected, name, kind, page_id)
 
     def _add_versions(self, agent: Agent) -> None:
         records = agent[VersionRecords].records
@@ -273,7 +218,7 @@ class Scrape:
 
     def _add_features(self, agent: Agent, now: float) -> None:
         for feature in agent.processors("on_metrics"):
-            families, seen = _families(feature.metrics), set()
+            families, seen = families_of(feature.metrics), set()
             try:
                 for count, (name, value, *labels) in enumerate(feature.on_metrics(agent, now)):
                     if count == MAX_FEATURE_SERIES:
@@ -301,7 +246,7 @@ class Scrape:
         ):
             add(metric, value, name, *labels)
         watched = is_watched(agent, verdict_measure(agent), now)
-        self._add_pages(agent, watched=watched)
+        self._add_alerts(agent, watched=watched)
         self._add_improvements(agent, now)
         add(Metric.WATCHED, watched, name)
         standing = status(agent, now)

@@ -5,11 +5,12 @@ from collections.abc import Iterator, Mapping
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.views.dimensions import tables
+from trackrecord.schemas.rules import TAKEN_LABELS
 from trackrecord.schemas.settings import MetricSettings
 from trackrecord.streams.metrics.catalogue import DIMENSION_RUNS, Metric
 
 _POOLED = "(other)"
-_TAKEN = ("agent", "prefix", "kind", "severity", "job", "instance", "page_id", "alertname")
+_TAKEN = (*TAKEN_LABELS, "page_id", "alertname")
 
 
 def label_of(dimension: str) -> str:

@@ -1,1 +1,1 @@
-"""What an operator does to stored state: export, import and recovery."""
+"""An operator's tasks on Kafka: checking a set-up, export, import and recovery."""

@@ -58,8 +58,10 @@ async def sender(settings: Settings) -> AsyncIterator[Sender]:
     """All is delivered when it closes without an error. It creates the input topics if they are missing."""
     async with connect(settings) as admin:
         await layout.ensure_inputs(admin, settings)
-    options: dict[str, Any] = {"compressed": True, "max_batch_size": 131_072, "linger_ms": 5}
-    async with producer(settings, max_request_size=settings.max_record_bytes + 65_536, **options) as client:
+    most = settings.max_record_bytes + layout.HEADROOM_BYTES
+    async with producer(
+        settings, compressed=True, max_request_size=most, max_batch_size=131_072, linger_ms=5
+    ) as client:
         sends = Sender(client, settings)
         yield sends
         await sends.flush()

@@ -12,7 +12,7 @@ from trackrecord.streams.kafka.errors import BrokerError, NotSetUpError
 from trackrecord.streams.kafka.reading import reader
 from trackrecord.streams.kafka.records import collector_topics
 from trackrecord.streams.operations.doctor import clocks, retention, rights, rules, topics, traces, workers
-from trackrecord.streams.operations.doctor.findings import Finding
+from trackrecord.streams.operations.doctor.findings import Finding, unreachable
 from trackrecord.streams.operations.doctor.site import Site
 
 Check = Callable[[Site], AsyncIterator[Finding]]
@@ -56,8 +56,4 @@ async def examine(settings: Settings, role: str, rules_json: str) -> AsyncIterat
                 async for finding in _findings(check, site):
                     yield name, finding
     except (BrokerError, KafkaError) as error:
-        what, advises, remedy = str(error).rpartition(". Check ")
-        if advises:
-            yield "connection", Finding("fail", what, f"Check {remedy}")
-        else:
-            yield "connection", Finding("fail", str(error), "Check --broker and the security settings")
+        yield "connection", unreachable(error, "Check --broker and the security settings")

@@ -12,6 +12,12 @@ class Finding(NamedTuple):
     remedy: str | None = None
 
 
+def unreachable(error: Exception, otherwise: str) -> Finding:
+    """An error that ends in advice has that as its remedy."""
+    what, advises, remedy = str(error).rpartition(". Check ")
+    return Finding("fail", what, f"Check {remedy}") if advises else Finding("fail", str(error), otherwise)
+
+
 def some(names: list[str], most: int = 5) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more

@@ -23,7 +23,7 @@ def amount(text: object) -> float:
 def _needed(site: Site, name: str, configs: dict[str, str]) -> Iterator[Finding]:
     topics, needed = site.topics, layout.needed(site.settings)[name]
     if (policy := configs["cleanup.policy"]) != needed["cleanup.policy"]:
-        holds_state = name in (topics.ledger, topics.checkpoints, topics.register, topics.notices)
+        holds_state = name in layout.holding_state(topics)
         status: Status = "fail" if holds_state else "warning"
         yield Finding(
             status,
@@ -37,7 +37,7 @@ def _needed(site: Site, name: str, configs: dict[str, str]) -> Iterator[Finding]
             f"{name} refuses records over {size:,.0f} bytes, which `max_record_bytes` allows",
             f"Set its max.message.bytes to {wanted}, or lower `max_record_bytes`",
         )
-    elif wanted and name not in topics.inputs and size < layout.RECORD_BYTES + 65_536:
+    elif wanted and name not in topics.inputs and size < layout.RECORD_BYTES + layout.HEADROOM_BYTES:
         yield Finding(
             "fail",
             f"{name} refuses records over {size:,.0f} bytes, and a longer one would stop a worker",
