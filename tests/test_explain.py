@@ -207,7 +207,6 @@ def test_a_resolved_alert_leaves_out_the_runs_after_it():
 @pytest.mark.parametrize(
     ("asked", "error", "says"),
     [
-        ({}, ValueError, "name an agent or an alert"),
         ({"agent": "a", "baseline": "m1"}, ValueError, "needs a candidate"),
         ({"alert": "x", "candidate": "m1"}, ValueError, "not both"),
         ({"agent": "a", "candidate": "m1", "baseline": "m1"}, ValueError, "same version"),
@@ -221,10 +220,18 @@ def test_a_wrong_question_says_what_is_wrong(released, asked, error, says):
         released.explain(**asked)
 
 
+def test_an_agent_needs_a_name_only_among_several(tmp_path, capsys):
+    events = [{"agent": "a", "success": False}, {"agent": "a", "success": True}]
+    assert main(["explain", str(write_events(tmp_path / "one.jsonl", events))]) == 0
+    assert capsys.readouterr().out.startswith("a failed 1 of its last 2 runs.")
+    events.append({"agent": "b", "success": True})
+    assert main(["explain", str(write_events(tmp_path / "two.jsonl", events))]) == 2
+    assert "name an agent or an alert: there are a, b" in capsys.readouterr().err
+
+
 def test_the_command_leads_with_the_contrast(tmp_path, capsys):
     file = str(write_events(tmp_path / "events.jsonl", release()))
     assert main(["explain", file, "--agent", "a", "--candidate", "m2", "--where", "tenant=acme"]) == 0
     text = " ".join(capsys.readouterr().out.split())
     assert text.startswith("a under m2 failed 70 of its last 100 runs with tenant acme. Under m1")
     assert f'What is new in the bad runs 86% of the failed runs have the error "{LOCKED}", against 0%' in text
-    assert main(["explain", file]) == 2

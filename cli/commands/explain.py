@@ -15,7 +15,7 @@ from trackrecord.processors.views.explanation import Question
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--agent", metavar="A", help="the agent's name; an agent's alert needs none")
+    parser.add_argument("--agent", metavar="A", help="the agent's name, if there are several and no --alert")
     parser.add_argument("--alert", metavar="ID", help="this alert's runs, against those before it")
     parser.add_argument(
         "--candidate",

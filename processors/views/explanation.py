@@ -41,6 +41,7 @@ from trackrecord.processors.views.questions import no_such_agent
 from trackrecord.schemas.contrasts import Contrast
 from trackrecord.schemas.dimensions import EVERYWHERE, Where
 from trackrecord.schemas.versions import Version
+from trackrecord.schemas.wording import listed
 
 RUNS_READ = 6_000
 _LEAST_TRIES = 3
@@ -51,7 +52,7 @@ _LOOPS = ("stuck_loop", "no_progress", "repeated_failure", "edit_test_loop")
 
 
 class Question(NamedTuple):
-    """About an agent, an alert, or two versions of an agent."""
+    """About an agent, an alert, or two versions of an agent. A fleet's only agent needs no name."""
 
     agent: str | None = None
     alert: str | None = None
@@ -62,8 +63,6 @@ class Question(NamedTuple):
 
     def check(self) -> None:
         """Raises `ValueError` if its parts do not go together."""
-        if self.agent is None and self.alert is None:
-            raise ValueError("name an agent or an alert")
         if self.alert is not None and (self.candidate or self.baseline):
             raise ValueError("ask about an alert or about two versions, not both")
         if self.baseline and not self.candidate:
@@ -83,10 +82,18 @@ class Question(NamedTuple):
             found = find_alert(fleet, self.alert, agent)
             agent = agent or found.owner
             subject = of_alert(agent, found, self.where)
-        assert agent is not None
+        agent = agent or _only_agent(fleet)
         if self.candidate:
             subject = of_versions(agent, self.candidate, self.baseline, self.where)
         return agent, explanation(agent, self.last, subject, self.where)
+
+
+def _only_agent(fleet: Fleet) -> Agent:
+    if len(agents := fleet.working() or fleet.agents()) == 1:
+        return agents[0]
+    if not agents:
+        raise NothingToExplainError("no agent has sent an event yet")
+    raise NothingToExplainError(f"name an agent or an alert: there are {listed([a.name for a in agents])}")
 
 
 def _numbered(runs: RunTable) -> Numbered:

@@ -39,6 +39,9 @@ class Fleet:
         found = [a for p in self.partitions.values() for a in p.agents.values() if is_agent(a.key)]
         return sorted(found, key=lambda agent: agent.name)
 
+    def working(self) -> list[Agent]:
+        return [agent for agent in self.agents() if not agent.standing.retired]
+
     def agent(self, name: str) -> Agent | None:
         """By its name or any earlier one."""
         for partition in self.partitions.values():
