@@ -80,8 +80,8 @@ def replayed(
 def refuse_flags_for_files(args: argparse.Namespace) -> None:
     if args.baselines:
         raise UsageError("--baselines goes with files; for the broker there is `trackrecord baseline import`")
-    if args.map or args.dates or args.decimal or args.encoding:
-        raise UsageError("--map, --dates, --decimal and --encoding go with files")
+    if args.map or args.dimension or args.dates or args.decimal or args.encoding:
+        raise UsageError("--map, --dimension, --dates, --decimal and --encoding go with files")
 
 
 def refuse_two_sources(args: argparse.Namespace) -> None:

@@ -228,7 +228,8 @@ def test_an_export_of_baselines_does_not_overwrite_its_events(run, tmp_path):
 
 def test_the_gate_takes_no_flag_for_files_without_files(run):
     flags = ("--agent", "a", "--candidate", "new", "--broker", f"127.0.0.1:{free_port()}")
-    assert "go with files" in run("gate", *flags, "--map", "bot=agent", status=2).err
+    for flag in ("--map=bot=agent", "--dimension=tenant"):
+        assert "go with files" in run("gate", *flags, flag, status=2).err
 
 
 def test_an_interval_holds_its_rate_and_the_totals_stand_apart(run, tmp_path):
