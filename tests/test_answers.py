@@ -16,7 +16,9 @@ from tests.hosting import Hosted
 from tests.test_incidents import rounds
 from trackrecord.inputs.checking import check
 from trackrecord.processors.record.silences import Silences
+from trackrecord.processors.views.notices import silenced
 from trackrecord.schemas.settings import Settings
+from trackrecord.testing import Driver as LedgerDriver
 from trackrecord.web.access import require_answerer
 from trackrecord.web.answers import RefusedError
 
@@ -165,12 +167,23 @@ def test_a_promotion_that_ends_an_alert_is_its_answer(api):
     assert (api.in_force(), rollback["by"], rollback["note"]) == (0, "bo", "too soon")
 
 
-def test_a_name_that_looks_like_a_pattern_silences_only_itself():
-    with Answered(dropped("a*[1]")) as api:
+@pytest.mark.parametrize("name", ["a*[1]", "*"])
+def test_a_name_that_looks_like_a_pattern_silences_only_itself(name):
+    with Answered(dropped(name)) as api:
+        assert not api.get("history", kind="regression")["alerts"][0]["of_the_fleet"]
         assert api.post("silence", **api.firing("regression"), kind="regression", duration_s=600)[0] == 200
-        silences = api.source.current.itself()[Silences]
-        asked = [("a*[1]", "regression"), ("ab1", "regression"), ("a*[1]", "shift")]
-        assert [silences.mutes(*each) for each in asked] == [True, False, False]
+        itself = api.source.current.itself()
+        asked = [(name, "regression"), ("ab1", "regression"), (name, "shift")]
+        assert [itself[Silences].mutes(*each) for each in asked] == [True, False, False]
+
+
+def test_the_metric_does_not_take_an_agent_named_with_a_star_for_all():
+    driver = LedgerDriver()
+    for name in ("*", "b"):
+        driver.outcomes("1", agent=name)
+    driver.idle(60)
+    driver.send(type="command", action="silence", agent="?", duration_s=600)
+    assert silenced(driver.fleet().itself(), driver.time) == [("b", "*")]
 
 
 def test_an_incident_can_only_be_silenced_and_its_ended_silence_stays_in_the_history():

@@ -10,6 +10,7 @@ from aiokafka.errors import KafkaError
 from pydantic import ValidationError
 
 from trackrecord.inputs.checking import BadRecordError
+from trackrecord.processors.engine import Agent
 from trackrecord.processors.engine.partition_records import REPEATED, Receipt
 from trackrecord.processors.record.alert_log import AlertLog
 from trackrecord.processors.record.traffic import Traffic
@@ -25,7 +26,8 @@ from trackrecord.web.api.routes import named_agent
 from trackrecord.web.bodies import body_of
 from trackrecord.web.sources import Source
 
-Commanding = Callable[[Sequence[Mapping[str, Any]], float], Awaitable[list[Receipt | None]]]
+_Command = Mapping[str, Any]
+Commanding = Callable[[Sequence[_Command], float], Awaitable[list[Receipt | None]]]
 """A host's `command`."""
 PATIENCE_S = 10
 MAX_REMEMBERED = 1_000
@@ -34,39 +36,43 @@ _A_REPLAY = "this is a replay of files, which cannot be changed"
 _WAITING = "the answer is stored, but no worker has carried it out yet; it takes effect when one does"
 
 
-def _require_firing(answer: OfAnAlert, fleet: Fleet) -> str:
-    """Returns the alert's kind."""
+def _require_firing(answer: OfAnAlert, fleet: Fleet) -> tuple[Agent, str]:
+    """Returns the alert's owner and kind. An agent may have the very name that the fleet's alerts bear."""
     owners = [fleet.agent(answer.agent), fleet.itself() if answer.agent == FLEET else None]
-    log = next((a[AlertLog] for a in owners if a and answer.alert_id in a[AlertLog].by_alert), None)
-    if log is None:
+    owner = next((a for a in owners if a and answer.alert_id in a[AlertLog].by_alert), None)
+    if owner is None:
         raise RefusedError(409, f"{answer.agent} has no alert with the id {answer.alert_id}")
+    log = owner[AlertLog]
     if (logged := log.by_alert[answer.alert_id]).resolved:
         sequel = log.sequels.get(answer.alert_id)
         last = sequel.answers[-1] if sequel and sequel.answers and logged.reason == "accepted" else None
         how = f"{last.by or 'someone'} has accepted its level" if last else sequel and sequel.ending
         raise RefusedError(409, f"this alert has resolved meanwhile{f': {how}' if how else ''}")
-    return logged.kind
+    return owner, logged.kind
 
 
-def _check(answer: Answer, fleet: Fleet) -> None:
-    """What a command cannot say of itself. The fold checks the alert's id and the baseline again."""
+def _checked(answer: Answer, fleet: Fleet) -> _Command:
+    """For what a command cannot say of itself. The fold checks the alert's id and the baseline again."""
     if isinstance(answer, OfAnAlert):
-        kind = _require_firing(answer, fleet)
-        if isinstance(answer, Mute) and answer.kind != kind:
-            raise RefusedError(400, f"kind: this alert's is {kind}")
+        owner, kind = _require_firing(answer, fleet)
+        if isinstance(answer, Mute):
+            if answer.kind != kind:
+                raise RefusedError(400, f"kind: this alert's is {kind}")
+            return answer.command(of_the_fleet=owner is fleet.itself())
         if kind not in KINDS_ANSWERED.get(answer.answer, (kind,)):
             raise RefusedError(400, f"answer: {answer.answer} does not apply to a {kind} alert")
     elif isinstance(answer, Promote) and not (any(answer.parts) or answer.since):
         live = named_agent(fleet, answer.agent)[Traffic].live()
         if any(map(any, live)):
             raise RefusedError(409, f"{answer.agent} now runs a named version: choose one")
+    return answer.command()
 
 
 class Answering:
     def __init__(self, settings: Settings, source: Source, command: Commanding | None) -> None:
         """With no `command` it is read-only."""
         self._settings, self._source, self._command = settings, source, command
-        self._sent: dict[str, tuple[Answer, asyncio.Task[Receipt | None]]] = {}
+        self._sent: dict[str, tuple[Answer, _Command, asyncio.Task[Receipt | None]]] = {}
         """The last answers by their ids, so that a retry learns what became of the first try."""
 
     def routes(self) -> list[web.RouteDef]:
@@ -91,10 +97,10 @@ class Answering:
             answer = ANSWER.validate_json(await body_of(request, _MAX_BYTES))
         except ValidationError as error:
             raise RefusedError(400, explain(error).replace("no such setting", "no such field")) from None
-        if answer.id not in self._sent:
-            await self._source.read(partial(_check, answer))
+        sent = self._sent.get(answer.id)
+        fields = sent[1] if sent else await self._source.read(partial(_checked, answer))
         # Shielded, since the command goes on if its sender hangs up.
-        receipt = await asyncio.shield(self._once(answer, self._command))
+        receipt = await asyncio.shield(self._once(answer, fields, self._command))
         if receipt is None:
             return web.json_response({"state": "waiting", "message": _WAITING}, status=202)
         if receipt.done:
@@ -104,22 +110,22 @@ class Answering:
             return web.json_response({"state": "repeated", "message": message})
         raise RefusedError(409, receipt.message)
 
-    def _once(self, answer: Answer, command: Commanding) -> asyncio.Task[Receipt | None]:
+    def _once(self, answer: Answer, fields: _Command, command: Commanding) -> asyncio.Task[Receipt | None]:
         """A try that got no receipt is sent again. The fold knows the command's id, and drops a repeat."""
-        first, task = self._sent.get(answer.id, (answer, None))
+        first, _, task = self._sent.get(answer.id, (answer, fields, None))
         if first != answer:
             raise RefusedError(409, "id: another answer has had it")
         if task is None or (task.done() and (task.exception() or task.result() is None)):
-            task = asyncio.create_task(_carry_out(answer, command))
-            self._sent[answer.id] = answer, task
+            task = asyncio.create_task(_carry_out(fields, command))
+            self._sent[answer.id] = answer, fields, task
             if len(self._sent) > MAX_REMEMBERED:
                 del self._sent[next(iter(self._sent))]
         return task
 
 
-async def _carry_out(answer: Answer, command: Commanding) -> Receipt | None:
+async def _carry_out(fields: _Command, command: Commanding) -> Receipt | None:
     try:
-        [receipt] = await command([answer.command()], PATIENCE_S)
+        [receipt] = await command([fields], PATIENCE_S)
     except BadRecordError as error:
         raise RefusedError(400, str(error)) from None
     except (BrokerError, KafkaError, OSError) as error:

@@ -123,6 +123,7 @@ def _row(fleet: Fleet, kept: _Kept, silences: list[Silence]) -> Figures:
     members, member_count = kept.members()
     return {
         "agent": owner.name,
+        "of_the_fleet": not is_own,
         "alert_id": kept.alert_id,
         "kind": logged.kind,
         "severity": logged.severity,

@@ -28,9 +28,9 @@ def silences(fleet: Fleet) -> list[dict[str, Any]]:
 
 
 def silenced(itself: Agent, now: float) -> list[tuple[str, str]]:
-    """Each agent and kind once, with the patterns expanded."""
+    """Each agent and kind once, with the patterns expanded. `ALL` stands for all, never for one so named."""
     active, pairs = itself[Silences].active(now), []
-    names = itself[Roster].names(itself) if active else []
+    names = [name for name in itself[Roster].names(itself) if name != ALL] if active else []
     for silence in active:
         is_pattern = silence.agent != ALL and any(sign in silence.agent for sign in "*?[")
         pairs += [

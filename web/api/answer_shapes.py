@@ -7,7 +7,6 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, TypeAdapte
 
 from trackrecord.processors.detectors.reviews import ACCEPTABLE
 from trackrecord.processors.record.silences import ALL
-from trackrecord.schemas.outputs import FLEET
 from trackrecord.schemas.patterns import Described
 from trackrecord.web.api.queries import Query
 
@@ -61,9 +60,9 @@ class Mute(OfAnAlert):
     """The alert's. All of that kind are silenced: the agent's, or for an alert about the fleet everyone's."""
     duration_s: _Span
 
-    def command(self) -> dict[str, Any]:
+    def command(self, *, of_the_fleet: bool = False) -> dict[str, Any]:
         # A silence takes a pattern, and a name may look like one.
-        pattern = ALL if self.agent == FLEET else glob.escape(self.agent)
+        pattern = ALL if of_the_fleet else glob.escape(self.agent)
         return self._command("silence", pattern, alert_kind=self.kind, duration_s=self.duration_s)
 
 

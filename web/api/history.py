@@ -43,6 +43,7 @@ class GivenAnswer(Described):
 class KeptAlert(Described):
     agent: str
     """`*` for an alert about the fleet."""
+    of_the_fleet: bool
     alert_id: str
     kind: str
     severity: Severity

@@ -56,7 +56,7 @@ const rejectDialog = ({ agent, alert_id, summary }) => ({
   answer: () => ({ answer: "reject", agent, alert_id }),
 });
 
-function silenceDialog({ agent, alert_id, kind, summary }) {
+function silenceDialog({ agent, alert_id, kind, summary, of_the_fleet: isOfFleet }) {
   const span = h(
     "select",
     {},
@@ -65,7 +65,7 @@ function silenceDialog({ agent, alert_id, kind, summary }) {
   const what =
     kind === "fleet_incident"
       ? "any fleet incident, or of the alerts that one holds back"
-      : `any ${words(kind)} alert of ${agent === "*" ? "the fleet or of any agent" : agent}`;
+      : `any ${words(kind)} alert of ${isOfFleet ? "the fleet or of any agent" : agent}`;
   return {
     title: "Silence",
     about: summary,
@@ -90,7 +90,7 @@ function answerButtons(alert, data) {
     ({ agent, kind }) => ["*", alert.kind].includes(kind) && ["*", alert.agent, asPattern(alert.agent)].includes(agent),
   );
   const applies = (answer) => access.kinds[answer].includes(alert.kind);
-  const context = `${words(alert.kind)} of ${alert.agent === "*" ? "the fleet" : alert.agent}`;
+  const context = `${words(alert.kind)} of ${alert.of_the_fleet ? "the fleet" : alert.agent}`;
   const inForce = alert.in_force ?? data.baseline?.number ?? null;
   const buttons =
     mayAnswer() &&

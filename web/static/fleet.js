@@ -41,7 +41,7 @@ function fleetAlerts(data) {
       own.includes(alert.alert_id) &&
         h("p", {}, runsLink({ agent, result: "failed", last: 100 }, "Its failures among its last 100 runs")),
       alert.members && members(alert.members, agent ? 6 : MOST_MEMBERS),
-      answerButtons(alert, data),
+      answerButtons({ ...alert, of_the_fleet: true }, data),
     );
   return [...incidents, ...others].map(notice);
 }

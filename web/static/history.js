@@ -122,7 +122,7 @@ function historyHead(data) {
 
 function historyRow(alert, data) {
   const { agent, alert_id: id, resolved } = alert;
-  const isOwn = agent !== "*";
+  const isOwn = !alert.of_the_fleet;
   const answer = (each) =>
     h(
       "p",
