@@ -3,10 +3,9 @@
 It starts no process and no event loop, prints nothing, and reads no environment variable.
 """
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-import trackrecord.compat  # noqa: F401
+from trackrecord.compat.lazy import on_first_use
 
 __all__ = [
     "Alert",
@@ -27,7 +26,7 @@ if TYPE_CHECKING:
     from trackrecord.inputs.lines import UnusableInputError
     from trackrecord.schemas.outputs import Alert, DeadLetter
 else:
-    # Imported on first use, since every command comes through here for its settings.
+    # Imported on first use, since every command comes through here for `extras`.
     _HOMES = {
         "Alert": "schemas.outputs",
         "DeadLetter": "schemas.outputs",
@@ -38,11 +37,4 @@ else:
         "compare": "api.comparing",
         "replay": "api.results",
     }
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"trackrecord.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = on_first_use(globals(), _HOMES)

@@ -4,10 +4,10 @@ from typing import Unpack
 
 from trackrecord.api.gating import GateResult, GateTerms, arguments
 from trackrecord.api.results import Results, replay
-from trackrecord.api.showing import some
 from trackrecord.api.sources import Source
 from trackrecord.processors.views.gate import comparing
 from trackrecord.schemas.versions import parse_version
+from trackrecord.schemas.wording import listed
 
 
 def compare(
@@ -30,7 +30,7 @@ def compare(
     )
     if agent is None:
         if len(agents := sorted({*old.agents, *new.agents})) != 1:
-            raise ValueError(f"give agent= to say which to judge: the results hold {some(agents, 10)}")
+            raise ValueError(f"give agent= to say which to judge: the results hold {listed(agents, 10)}")
         [agent] = agents
     sides = [
         comparing.Results(

@@ -14,9 +14,9 @@ from typing import Any, NamedTuple
 import aiohttp
 from aiokafka.errors import KafkaError
 
-from trackrecord.api.reading_notes import notes_on, why_no_events
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.inputs.lines import UnusableInputError, expand
+from trackrecord.inputs.reading_notes import notes_on, why_no_events
 from trackrecord.processors.engine import Agent
 from trackrecord.schemas.entries import UnreadableFormatError
 from trackrecord.schemas.remote import why_refused

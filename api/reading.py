@@ -11,8 +11,8 @@ from typing import Any, TypeAlias, TypedDict, get_args
 
 from pydantic import ValidationError
 
-from trackrecord.api.config_file import read_config
 from trackrecord.api.sources import FilePath, Source, Staging
+from trackrecord.inputs.config_file import read_config
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.inputs.lines import expand
 from trackrecord.inputs.saved.dates import DateOrder

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, Unpack
 from trackrecord.api.frames import frame_of
 from trackrecord.api.gating import Conditions, GateResult, GateTerms, arguments, where_from
 from trackrecord.api.reading import Reading, Texts, checked, opened, texts
-from trackrecord.api.reading_notes import notes_on, why_no_events
 from trackrecord.api.runs import KeptRun, about_dropped, runs_of
-from trackrecord.api.showing import one_line, some, table
+from trackrecord.api.showing import one_line, table
 from trackrecord.api.sources import FilePath, Source
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.inputs.lines import UnusableInputError
+from trackrecord.inputs.reading_notes import notes_on, why_no_events
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.insights.lessons.kept import MAX_RUNS
 from trackrecord.processors.record.totals import Totals
@@ -21,13 +21,15 @@ from trackrecord.processors.views.baselines import usable_rate
 from trackrecord.processors.views.explanation import Question
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.improvements import improvement_report
+from trackrecord.processors.views.lost_runs import LostRuns
 from trackrecord.processors.views.overview import ranking
-from trackrecord.processors.views.questions import Release, flattered, no_such_agent
+from trackrecord.processors.views.questions import SAME_VERSION, Release, flattered, known_agent
 from trackrecord.processors.views.rates import overall
 from trackrecord.processors.views.report import report
-from trackrecord.schemas.outputs import UNCOUNTED, Alert, DeadLetter, Output
+from trackrecord.schemas.outputs import Alert, DeadLetter, Output
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.versions import parse_version
+from trackrecord.schemas.wording import listed
 from trackrecord.streams.replay.from_files import about_rules, fleet_from, why_no_agents
 
 if TYPE_CHECKING:
@@ -35,7 +37,6 @@ if TYPE_CHECKING:
 
 MAX_ALERTS = 100_000
 MAX_REFUSED = 10_000
-_MAX_REFUSED_NAMES = 100_000
 _SHOWN = 10
 _AGENT_COLUMNS = (
     *("agent", "status", "outcomes", "successes", "failures", "success_rate", "low", "high", "baseline_rate"),
@@ -56,8 +57,8 @@ class _Outputs:
         self._signals = signals
         self.alerts: list[Alert] = []
         self.refused: list[DeadLetter] = []
-        self.uncounted: Counter[str | None] = Counter()
-        """By agent, and beyond `refused`: the gate must know of every one."""
+        self.lost = LostRuns()
+        """Beyond `refused`: the gate must know of every one."""
         self.left_out: Counter[str] = Counter()
 
     def take(self, output: Output) -> None:
@@ -65,9 +66,7 @@ class _Outputs:
             self._keep("alerts", self.alerts, MAX_ALERTS, output)
         elif isinstance(output, DeadLetter):
             self._keep("refused records", self.refused, MAX_REFUSED, output)
-            if output.stage in UNCOUNTED:
-                has_room = output.agent in self.uncounted or len(self.uncounted) < _MAX_REFUSED_NAMES
-                self.uncounted[output.agent if has_room else None] += 1
+            self.lost.take(output)
 
     def _keep(self, noun: str, kept: list[Any], most: int, output: Output) -> None:
         if len(kept) < most:
@@ -80,9 +79,9 @@ class Results:
     """What `replay` gives: the fleet as of its newest event."""
 
     def __init__(self, files: EventFiles, fleet: Fleet, settings: Settings, outputs: _Outputs) -> None:
-        self._fleet, self._settings, self._uncounted = fleet, settings, outputs.uncounted
+        self._fleet, self._settings, self._lost = fleet, settings, outputs.lost
         agents = fleet.agents()
-        self.name = some(files.names)
+        self.name = listed(files.names, 3)
         """Of what was replayed."""
         self.agents: list[str] = [agent.name for agent in agents]
         self.alerts: list[Alert] = outputs.alerts
@@ -135,8 +134,9 @@ class Results:
 
     def improve(self, agent: str | None = None) -> dict[str, Any]:
         """What `trackrecord improve --json` prints."""
-        working = [each for each in self._agents(agent) if agent or not each.standing.retired]
-        return improvement_report(self._fleet, working)
+        return improvement_report(
+            self._fleet, self._fleet.working() if agent is None else self._agents(agent)
+        )
 
     def runs(self, agent: str | None = None) -> list[KeptRun]:
         """Oldest first, after feedback and without repeats."""
@@ -150,7 +150,7 @@ class Results:
         """Judges a version, `model[,prompt[,system]]`, against another, or else the baseline in force."""
         new, old = parse_version(candidate), parse_version(baseline) if baseline else None
         if new == old:
-            raise ValueError("the candidate and the baseline are the same version")
+            raise ValueError(SAME_VERSION)
         release = Release(agent, new, old, **arguments(terms))
         return GateResult(**vars(release.judged(self._fleet, self._lost_runs(agent))))
 
@@ -170,15 +170,10 @@ class Results:
         return frame_of((vars(each) | vars(each.origin) for each in self.refused), _REFUSED_COLUMNS)
 
     def _agents(self, name: str | None) -> list[Agent]:
-        if name is None:
-            return self._fleet.agents()
-        if (agent := self._fleet.agent(name)) is None:
-            raise LookupError(no_such_agent(self._fleet, name))
-        return [agent]
+        return self._fleet.agents() if name is None else [known_agent(self._fleet, name)]
 
     def _lost_runs(self, agent: str) -> int:
-        key = self._settings.key_of(agent)
-        return sum(self._uncounted[name] for name in {None, agent, key, self._settings.name_of(key)})
+        return self._lost.of(agent, self._settings)
 
     def _rows(self) -> list[dict[str, Any]]:
         rows = []

@@ -30,7 +30,7 @@ ANALYSES = (
         _judged,
     ),
     Analysis(
-        "regression pages",
+        "regression alerts",
         "a baseline of {usable_from} verdicts (the setting baseline.usable_from)",
         lambda agent: has_usable_baseline(agent, SUCCESS),
     ),
@@ -60,7 +60,7 @@ ANALYSES = (
         "evals on outcomes or feedback, or columns such as evals.groundedness",
         lambda agent: agent[FieldCoverage].evals,
     ),
-    Analysis("later feedback, and examples on pages", "run_id on outcomes", _any("run_id")),
+    Analysis("later feedback, and examples in alerts", "run_id on outcomes", _any("run_id")),
     Analysis(
         "causes of failures, and lessons", "error on failed outcomes, or tool calls", _any("error", "call")
     ),

@@ -1,43 +1,16 @@
-"""`--by` and `--where`, and the part of the report that is split by dimensions."""
+"""The part of the report that is split by dimensions."""
 
-import argparse
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from trackrecord.cli.document import Block, Heading, Line, Table
-from trackrecord.cli.figures import rate, with_interval
+from trackrecord.cli.figures import Report, figure, rate, success
 from trackrecord.cli.terminal import counted
-from trackrecord.processors.record.measures import amount
-from trackrecord.schemas.dimensions import condition, in_words
+from trackrecord.schemas.dimensions import in_words
 
-Figures = Mapping[str, Any]
 _MAX_ALERTS = 2
 
 
-def _condition(text: str) -> str:
-    try:
-        condition(text)
-    except ValueError as error:
-        raise argparse.ArgumentTypeError(str(error)) from None
-    return text
-
-
-def add_where(parser: argparse.ArgumentParser, what: str) -> None:
-    parser.add_argument(
-        "--where",
-        metavar="NAME=VALUE",
-        type=_condition,
-        action="append",
-        default=[],
-        help=f"only {what}, such as tenant=acme; may be repeated",
-    )
-
-
-def add_by(parser: argparse.ArgumentParser, what: str) -> None:
-    parser.add_argument("--by", metavar="NAME", action="append", default=[], help=f"{what}; may be repeated")
-
-
-def place_of(alert: Figures) -> str:
+def place_of(alert: Report) -> str:
     """Whom an alert affects and what broke, where it says so. An older server's alerts lack the fields."""
     parts = (
         in_words(alert.get("dimensions") or {}),
@@ -47,18 +20,14 @@ def place_of(alert: Figures) -> str:
     return "; ".join(filter(None, parts))
 
 
-def _success(figures: Figures) -> str:
-    return with_interval(figures["success_rate"], figures["interval"])
-
-
-def _firing(alert: Figures) -> str:
+def _firing(alert: Report) -> str:
     """With its figures, which a long good past hides in the row's own."""
     if (alert["kind"], alert["metric"]) != ("regression", "success_rate"):
         return f"{alert['kind']} firing"
     return f"regression firing: {rate(alert['expected'])} to {rate(alert['value'])}"
 
 
-def _notes(row: Figures, *, of_many: bool) -> str:
+def _notes(row: Report, *, of_many: bool) -> str:
     notes = [*dict.fromkeys(map(_firing, row.get("alerts", ())))][:_MAX_ALERTS]
     if row["stands_out"]:
         worst = f" in {row['worst_agent']}" if row["worst_agent"] and of_many else ""
@@ -66,7 +35,7 @@ def _notes(row: Figures, *, of_many: bool) -> str:
     return "; ".join(notes)
 
 
-def _table(name: str, table: Figures, *, of_many: bool) -> Iterator[Block]:
+def _table(name: str, table: Report, *, of_many: bool) -> Iterator[Block]:
     pooled = table["pooled"]
     rows = [(row["value"], row) for row in table["values"]]
     rows += [(f"({counted(pooled['values'], 'other')})", pooled)] if pooled else []
@@ -77,12 +46,12 @@ def _table(name: str, table: Figures, *, of_many: bool) -> Iterator[Block]:
     if any(row["crash_rate"] is not None for _, row in rows):
         columns["verdicts"] = [f"{row['verdicts']:,}" for _, row in rows]
         columns["crashed"] = [rate(row["crash_rate"]) for _, row in rows]
-    columns["success (95%)"] = [_success(row) for _, row in rows]
+    columns["success (95%)"] = [success(row) for _, row in rows]
     if any(row["lately"]["outcomes"] < row["outcomes"] for _, row in rows):
-        columns["lately (95%)"] = [_success(row["lately"]) for _, row in rows]
+        columns["lately (95%)"] = [success(row["lately"]) for _, row in rows]
     columns["others"] = [rate(row["other_rate"]) for _, row in rows]
     if any(row["cost_usd"] is not None for _, row in rows):
-        columns["USD"] = ["-" if row["cost_usd"] is None else amount(row["cost_usd"]) for _, row in rows]
+        columns["USD"] = [figure(row["cost_usd"]) for _, row in rows]
     yield Heading(
         f"By {name}: {counted(table['distinct_values'], 'value')} in {counted(table['outcomes'], 'run')}"
     )
@@ -97,7 +66,7 @@ def _table(name: str, table: Figures, *, of_many: bool) -> Iterator[Block]:
         )
 
 
-def by_dimension(report: Figures) -> Iterator[Block]:
+def by_dimension(report: Report) -> Iterator[Block]:
     """The one agent's tables, or else the fleet's."""
     agents = list(report["agents"].values())
     tables = (agents[0] if len(agents) == 1 else report).get("dimensions", {})
@@ -107,12 +76,12 @@ def by_dimension(report: Figures) -> Iterator[Block]:
             yield from _table(name, table, of_many=len(agents) > 1)
 
 
-def about_selection(report: Figures) -> Iterator[Block]:
+def about_selection(report: Report) -> Iterator[Block]:
     if selections := [agent["selection"] for agent in report["agents"].values() if "selection" in agent]:
         elsewhere = sum(each["alerts_elsewhere"] for each in selections)
         yield Line(
             f"Only the runs with {selections[0]['words']}, among the last "
             f"{sum(each['among'] for each in selections):,}. Status, baseline, streak, version and "
             "tool calls are of all runs."
-            + (f" Left out: {counted(elsewhere, 'page')} about others." if elsewhere else "")
+            + (f" Left out: {counted(elsewhere, 'alert')} about others." if elsewhere else "")
         )

@@ -48,11 +48,15 @@ class Table(NamedTuple):
 Block = Heading | Line | Item | Name | Table
 
 
+def the_first(shown: int, count: int) -> str:
+    """For the heading of a list that may be cut."""
+    return f" (the first {shown} of {count:,})" if shown < count else ""
+
+
 def section(title: str, lines: Sequence[str], most: int | None = None) -> list[Block]:
     """A heading and its items, or nothing if there are none."""
     shown = lines[:most]
-    cut = f" (the first {most} of {len(lines):,})" if len(shown) < len(lines) else ""
-    return [Heading(title + cut), *map(Item, shown)] if lines else []
+    return [Heading(title + the_first(len(shown), len(lines))), *map(Item, shown)] if lines else []
 
 
 def show(blocks: Iterable[Block]) -> None:

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from trackrecord.cli.document import Block, Heading, Item, Line, section
-from trackrecord.cli.scoreboard import Report
+from trackrecord.cli.document import Block, Heading, Item, Line, section, the_first
+from trackrecord.cli.figures import Report
 from trackrecord.cli.terminal import counted, listed
 from trackrecord.processors.insights.patterns.wording import tasks_of
 from trackrecord.processors.record.measures import percent
@@ -18,8 +18,7 @@ _MOST_TASKS = 20
 
 
 def _heading(title: str, result: Report, part: str) -> Heading:
-    more = len(result[part]) - _MOST if part in ("slices", "lessons") else 0
-    shown = f" (the first {_MOST} of {len(result[part])})" if more > 0 else ""
+    shown = the_first(_MOST, len(result[part])) if part in ("slices", "lessons") else ""
     count = result["explained"][part]
     return Heading(f"{title}: {counted(count, 'failure') if count else 'no failure'} explained{shown}")
 
@@ -43,8 +42,7 @@ def _llm_analyses(result: Report) -> Iterator[Block]:
     readings = [Reading.model_validate(reading) for reading in result["readings"]]
     readings.sort(key=lambda r: (r.about != "page", places.get(r.subject_id[:ID_LENGTH], len(places))))
     if readings:
-        shown = f" (the first {_MOST} of {len(readings)})" if len(readings) > _MOST else ""
-        yield Heading(f"A language model's readings, unchecked{shown}")
+        yield Heading("A language model's readings, unchecked" + the_first(_MOST, len(readings)))
     for reading in readings[:_MOST]:
         yield Item(reading.subject)
         yield Item(labelled(reading), indent=4)
@@ -75,7 +73,7 @@ def _opening(result: Report) -> Iterator[Block]:
 
 def _contrasts(title: str, contrasts: list[Report], most: int) -> Iterator[Block]:
     if contrasts:
-        yield Heading(title + (f" (the first {most} of {len(contrasts)})" if contrasts[most:] else ""))
+        yield Heading(title + the_first(most, len(contrasts)))
     for each in contrasts[:most]:
         low, high = (round(100 * end) for end in each["interval"])
         gap = round(100 * (each["bad_share"] - each["good_share"]))

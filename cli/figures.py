@@ -1,8 +1,23 @@
-"""Rates as the reports write them."""
+"""Figures as the reports write them. One that is not known is a dash."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from trackrecord.processors.record.measures import percent
+from trackrecord.processors.record.measures import amount, percent
+
+Report = Mapping[str, Any]
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None else amount(value)
+
+
+def minute(time: str) -> str:
+    return f"{time[:10]} {time[11:16]} UTC"
+
+
+def success(figures: Report) -> str:
+    return with_interval(figures["success_rate"], figures["interval"])
 
 
 def rate(value: float | None) -> str:

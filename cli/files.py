@@ -6,13 +6,13 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import get_args
 
-from trackrecord.api.reading_notes import doubts as doubts
-from trackrecord.api.reading_notes import notes_on
-from trackrecord.api.reading_notes import why_no_events as why_no_events
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.terminal import Progress, warn
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.inputs.lines import STANDARD_INPUT, UnusableInputError, expand
+from trackrecord.inputs.reading_notes import doubts as doubts
+from trackrecord.inputs.reading_notes import notes_on
+from trackrecord.inputs.reading_notes import why_no_events as why_no_events
 from trackrecord.inputs.saved.dates import DateOrder
 from trackrecord.inputs.saved.names import spelling
 from trackrecord.inputs.saved.survey import Options

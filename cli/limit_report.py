@@ -1,14 +1,14 @@
 """The report's table of how near the user's thresholds are to their limits."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from trackrecord.cli.document import Block, Heading, Table
+from trackrecord.cli.figures import Report, figure
 from trackrecord.processors.record.measures import amount
 from trackrecord.schemas.dimensions import in_words
 
 
-def against_limits(report: Mapping[str, Any]) -> Iterator[Block]:
+def against_limits(report: Report) -> Iterator[Block]:
     """The fleet's rules, and an agent's own only in a report on it alone."""
     agents = list(report["agents"].values())
     levels = [*report.get("thresholds", ()), *(agents[0].get("thresholds", ()) if len(agents) == 1 else ())]
@@ -17,7 +17,7 @@ def against_limits(report: Mapping[str, Any]) -> Iterator[Block]:
             ", ".join(filter(None, (each["agent"], each["version"], in_words(each["dimensions"])))),
             f"{each['statistic']} of {each['measure']}",
             each["window"],
-            "-" if each["value"] is None else amount(each["value"]),
+            figure(each["value"]),
             f"{each['side']} {amount(each['limit'])}",
             "firing" * each["firing"],
         ]

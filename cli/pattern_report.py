@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from trackrecord.cli.document import Block, Heading, Item, Line, Table, section
-from trackrecord.cli.scoreboard import Report, minute, rate, with_interval
+from trackrecord.cli.figures import Report, minute, rate, success
 from trackrecord.cli.terminal import counted, listed
 from trackrecord.processors.insights.patterns.wording import tasks_of
 from trackrecord.processors.record.measures import percent
@@ -28,7 +28,7 @@ def _row(pattern: Report) -> list[str]:
     return [
         _tasks(pattern),
         f"{pattern['frequency']:,}",
-        with_interval(pattern["success_rate"], pattern["interval"]),
+        success(pattern),
         rate(pattern["other_work_rate"]),
         f"{pattern['utility']:.2f}",
         ", ".join(notes + [reason.replace("_", " ") for reason in pattern["review"]]),

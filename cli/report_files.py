@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from trackrecord.cli import document, pattern_report, scoreboard
-from trackrecord.cli.scoreboard import Report
+from trackrecord.cli.figures import Report
 from trackrecord.schemas.entries import digest
 from trackrecord.schemas.patterns import Profile
 

@@ -2,13 +2,13 @@
 
 import json
 from collections import defaultdict, deque
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from trackrecord.cli.dimension_report import about_selection, by_dimension, place_of
 from trackrecord.cli.document import Block, Heading, Item, Line, Table
+from trackrecord.cli.figures import Report, figure, success, with_interval
+from trackrecord.cli.figures import minute as minute
 from trackrecord.cli.figures import rate as rate
-from trackrecord.cli.figures import with_interval as with_interval
 from trackrecord.cli.limit_report import against_limits
 from trackrecord.cli.terminal import counted, listed
 from trackrecord.cli.tool_report import by_tool
@@ -16,7 +16,6 @@ from trackrecord.processors.record.measures import amount
 from trackrecord.processors.views.watching import WORST_FIRST
 from trackrecord.schemas.outputs import Alert, Output
 
-Report = Mapping[str, Any]
 _MAX_PAST_PAGES = 20
 _MAX_MEMBERS = 100
 
@@ -45,14 +44,6 @@ class PastPages:
             self.last.append((self._firing.pop(output.alert_id), output))
 
 
-def minute(time: str) -> str:
-    return f"{time[:10]} {time[11:16]} UTC"
-
-
-def _success(window: Report) -> str:
-    return with_interval(window["success_rate"], window["interval"])
-
-
 def _baseline(baseline: Report | None) -> str:
     if baseline is None or not baseline["usable"]:
         return "-"
@@ -66,7 +57,7 @@ def _agents(agents: Report) -> Iterator[Block]:
             agent["status"],
             f"{agent['outcomes']:,}",
             rate(agent["success_rate"]),
-            _success(list(agent["windows"].values())[-1]),
+            success(list(agent["windows"].values())[-1]),
             _baseline(agent["baseline"]),
             agent["streak"]["state"],
             "; ".join(agent["live_versions"][-2:]) or "-",
@@ -84,9 +75,9 @@ def _windows(agent: Report) -> Iterator[Block]:
     means = {"duration_s": "seconds", "tokens": "tokens", "cost_usd": "USD", "quality": "quality"}
     shares = {"judged": "judged_share", "crashed": "crash_rate"} if agent["sampled"] else {}
     rows = [
-        [name, f"{window['outcomes']:,}", _success(window)]
+        [name, f"{window['outcomes']:,}", success(window)]
         + [rate(window[share]) for share in shares.values()]
-        + ["-" if (mean := window[f"mean_{measure}"]) is None else amount(mean) for measure in means]
+        + [figure(window[f"mean_{measure}"]) for measure in means]
         for name, window in agent["windows"].items()
     ]
     figures = ["outcomes", "success (95%)", *shares, *(f"mean {unit}" for unit in means.values())]
@@ -97,8 +88,8 @@ def _windows(agent: Report) -> Iterator[Block]:
 
 def _sampling(agent: Report) -> str:
     judged = f"{rate(agent['judged_share'])} of its finished runs were judged ({agent['judged_runs']:,})"
-    success = "unknown" if agent["success_rate"] is None else _success(agent)
-    return f"success is {success}: {judged}, and {rate(agent['crash_rate'])} of all crashed"
+    shown = "unknown" if agent["success_rate"] is None else success(agent)
+    return f"success is {shown}: {judged}, and {rate(agent['crash_rate'])} of all crashed"
 
 
 def _tasks(tasks: Report) -> str:
@@ -156,7 +147,7 @@ def _scores(agents: Report) -> Iterator[Block]:
     rows = []
     for agent, name, score in scores:
         label = name + " (lower is better)" * score["lower_is_better"]
-        baseline = "-" if score["baseline"] is None else amount(score["baseline"])
+        baseline = figure(score["baseline"])
         rows.append([agent, label, "all", f"{score['values']:,}", _mean(score), baseline])
         windows = [each for each in score["windows"].items() if each[1]["values"]]
         for window, figures in windows if len(agents) == 1 else windows[-1:]:

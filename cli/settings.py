@@ -9,9 +9,9 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from trackrecord.api.config_file import read_config
 from trackrecord.cli.failures import UsageError
 from trackrecord.cli.terminal import warn
+from trackrecord.inputs.config_file import read_config
 from trackrecord.schemas.rules import explain, merged
 from trackrecord.schemas.settings import Settings
 

@@ -13,6 +13,9 @@ import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
+from trackrecord.schemas.wording import counted as counted
+from trackrecord.schemas.wording import listed as listed
+
 if TYPE_CHECKING:
     from rich.live import Live
 
@@ -64,15 +67,6 @@ def paragraph(text: str, label: str = "", indent: int = 2) -> None:
         lines = textwrap.wrap(lines[0], room, break_long_words=False, break_on_hyphens=False) or lines
     start = " " * indent + (f"{styled(label, label.strip())} " if label else "")
     print(start + f"\n{margin}".join(lines))
-
-
-def counted(count: float, noun: str) -> str:
-    return f"{count:,.0f} {noun}{'' if count == 1 else 's'}"
-
-
-def listed(names: Sequence[str], most: int = 5) -> str:
-    more = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
 
 
 def table(head: Sequence[str], rows: Sequence[Sequence[str]], figures: Sequence[str] = ()) -> None:

@@ -1,18 +1,16 @@
 """The report's table of tools."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
-from trackrecord.cli.document import Block, Heading, Item, Line, Table
-from trackrecord.cli.figures import rate
+from trackrecord.cli.document import Block, Heading, Item, Line, Table, the_first
+from trackrecord.cli.figures import Report, figure, rate
 from trackrecord.cli.terminal import counted, listed
-from trackrecord.processors.record.measures import amount
 
 _MOST_ROWS = 10
 _DURATIONS = {"usual s": "usual_duration_s", "median s": "median_duration_s", "p95 s": "p95_duration_s"}
 
 
-def by_tool(report: Mapping[str, Any]) -> Iterator[Block]:
+def by_tool(report: Report) -> Iterator[Block]:
     """The one agent's table, or else the fleet's. A tool with an alert is never left out."""
     agents = list(report["agents"].values())
     of_many = len(agents) > 1
@@ -30,9 +28,8 @@ def by_tool(report: Mapping[str, Any]) -> Iterator[Block]:
         columns[head] = [rate(row[name]) for row in rows]
     if any(row["median_duration_s"] is not None for row in rows):
         for head, name in _DURATIONS.items():
-            columns[head] = ["-" if row[name] is None else amount(row[name]) for row in rows]
-    cut = f" (the first {len(rows)} of {len(table['tools']):,})" if len(rows) < len(table["tools"]) else ""
-    yield Heading(f"Tools{cut}")
+            columns[head] = [figure(row[name]) for row in rows]
+    yield Heading("Tools" + the_first(len(rows), len(table["tools"])))
     lines = [[row["tool"], row["status"], *rest] for row, *rest in zip(rows, *columns.values(), strict=True)]
     yield Table(["tool", "status", *columns], lines, [*columns])
     for row in rows:

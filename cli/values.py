@@ -1,25 +1,39 @@
 """Turns the text of a flag into its value, or into argparse's error."""
 
+import contextlib
 import math
 import time
 from argparse import ArgumentTypeError
+from collections.abc import Iterator
 
+from trackrecord.schemas.dimensions import condition
 from trackrecord.schemas.times import parse_time, span_seconds
 from trackrecord.schemas.versions import Version, parse_version
 
 
-def version(text: str) -> Version:
+@contextlib.contextmanager
+def _in_its_own_words() -> Iterator[None]:
+    """argparse would replace a `ValueError`'s message by "invalid value"."""
     try:
-        return parse_version(text)
+        yield
     except ValueError as error:
         raise ArgumentTypeError(str(error)) from None
+
+
+def version(text: str) -> Version:
+    with _in_its_own_words():
+        return parse_version(text)
 
 
 def span(text: str) -> float:
-    try:
+    with _in_its_own_words():
         return span_seconds(text)
-    except ValueError as error:
-        raise ArgumentTypeError(str(error)) from None
+
+
+def where(text: str) -> str:
+    with _in_its_own_words():
+        condition(text)
+    return text
 
 
 def moment(text: str) -> float:

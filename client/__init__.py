@@ -1,9 +1,8 @@
 """What users import. Nothing here imports Faust."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-import trackrecord.compat  # noqa: F401
+from trackrecord.compat.lazy import on_first_use
 
 __all__ = ["Call", "Choice", "Library", "Producer", "Run", "Subscriber", "SubscriberError", "as_prompt"]
 
@@ -26,11 +25,4 @@ else:
         "SubscriberError": "client.subscriber",
         "as_prompt": "processors.views.lesson_search",
     }
-
-    def __getattr__(name: str) -> object:
-        if name not in _HOMES:
-            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"trackrecord.{_HOMES[name]}"), name)
-
-    def __dir__() -> list[str]:
-        return sorted({*globals(), *__all__})
+    __getattr__, __dir__ = on_first_use(globals(), _HOMES)

@@ -10,6 +10,7 @@ from typing import Any
 
 from aiohttp import web
 
+from trackrecord.schemas.outputs import Alert, Output, PatternUpdate
 from trackrecord.web.answers import RefusedError
 
 KEPT_EVENTS = 2_000
@@ -31,6 +32,10 @@ class Feed:
         self._kept.append(event)
         self._count += 1
         self._wake()
+
+    def announce(self, output: Output) -> None:
+        if isinstance(output, Alert | PatternUpdate):
+            self.add(output.model_dump())
 
     def mark_gap(self) -> None:
         """Events may have been missed, so every client gets a reset."""

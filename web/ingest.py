@@ -125,7 +125,7 @@ class Ingest:
         return web.json_response(answer, status=400 if batch.refused and not batch.accepted else 200)
 
     async def _otlp(self, request: web.Request, signal: Signal) -> web.Response:
-        kind = request.content_type.replace("application/protobuf", otlp_answers.PROTOBUF)
+        kind = otlp_answers.content_type_of(request)
         notes = Notes()
 
         def read(body: bytes) -> Iterable[Translated]:
@@ -145,7 +145,7 @@ class Ingest:
 
     async def _metrics(self, request: web.Request) -> web.Response:
         """Exporters send metrics to the address that they send traces to. They say nothing of runs."""
-        kind = request.content_type.replace("application/protobuf", otlp_answers.PROTOBUF)
+        kind = otlp_answers.content_type_of(request)
         try:
             require_writer(request, self._settings)
         except RefusedError as refusal:

@@ -14,6 +14,10 @@ from trackrecord.web.batch import Batch
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 
 
+def content_type_of(request: web.Request) -> str:
+    return request.content_type.replace("application/protobuf", PROTOBUF)
+
+
 def _reply(message: Message, content_type: str, status: int = 200) -> web.Response:
     as_json = content_type != PROTOBUF
     body = MessageToJson(message, indent=None).encode() if as_json else message.SerializeToString()

@@ -3,18 +3,18 @@
 import asyncio
 import time
 from abc import ABC, abstractmethod
-from collections import Counter, deque
+from collections import deque
 from collections.abc import AsyncIterator, Callable, Hashable
-from typing import Any, TypeVar, cast
+from typing import Any, Generic, TypeVar, cast
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.schemas.outputs import UNCOUNTED, Alert, DeadLetter, Output, PatternUpdate
+from trackrecord.processors.views.lost_runs import LostRuns
+from trackrecord.schemas.outputs import DeadLetter, Output
 from trackrecord.web.feed import Event, Feed
 
 T = TypeVar("T")
 MAX_LETTERS = 1_000
-_MAX_REFUSED_NAMES = 100_000
 _MAX_CACHED = 32
 _REUSE_FOR = 5
 """A view of the whole fleet is cached for this many times as long as it took to compute."""
@@ -22,13 +22,33 @@ _REUSE_COUNT_FOR = 50
 _MAX_COUNT_AGE_S = 60
 
 
+class Reused(Generic[T]):
+    """Slow answers, each kept for a time. Beyond `most`, the one that was asked for longest ago goes."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+        self._kept: dict[Hashable, tuple[float, T]] = {}
+
+    def get(self, key: Hashable) -> T | None:
+        if (found := self._kept.pop(key, None)) is None or time.monotonic() >= found[0]:
+            return None
+        self._kept[key] = found
+        return found[1]
+
+    def keep(self, key: Hashable, answer: T, seconds: float) -> None:
+        self._kept.pop(key, None)
+        self._kept[key] = time.monotonic() + seconds, answer
+        if len(self._kept) > self._most:
+            del self._kept[next(iter(self._kept))]
+
+
 class Source(ABC):
     def __init__(self) -> None:
         self.feed = Feed()
         self.lock = asyncio.Lock()
         """Held by whatever reads or changes the fleet."""
-        self._recent: dict[object, tuple[float, object]] = {}
-        self._refusals: dict[tuple[str, float], tuple[float, int]] = {}
+        self._recent = Reused[object](_MAX_CACHED)
+        self._refusals = Reused[int](_MAX_CACHED)
         self._counting = asyncio.Lock()
 
     @abstractmethod
@@ -45,14 +65,11 @@ class Source(ABC):
     async def refused_lately(self, agent: Agent, since: float) -> int:
         """For a view that asks every few seconds, since a count may read all the dead letters."""
         async with self._counting:
-            until, count = self._refusals.pop(key := (agent.key, since), (0.0, 0))
-            if (began := time.monotonic()) >= until:
+            if (count := self._refusals.get(key := (agent.key, since))) is None:
+                began = time.monotonic()
                 count = await self.refused(agent, since)
                 took = time.monotonic() - began
-                until = time.monotonic() + min(_REUSE_COUNT_FOR * took, _MAX_COUNT_AGE_S)
-            self._refusals[key] = until, count
-            if len(self._refusals) > _MAX_CACHED:
-                del self._refusals[next(iter(self._refusals))]
+                self._refusals.keep(key, count, min(_REUSE_COUNT_FOR * took, _MAX_COUNT_AGE_S))
             return count
 
     async def read(self, view: Callable[[Fleet], T]) -> T:
@@ -63,13 +80,10 @@ class Source(ABC):
     def lately(
         self, view: Callable[..., T], fleet: Fleet, *arguments: Hashable, reuse: int = _REUSE_FOR
     ) -> T:
-        until, result = self._recent.pop(key := (view, *arguments), (0.0, None))
-        if (began := time.monotonic()) >= until:
+        if (result := self._recent.get(key := (view, *arguments))) is None:
+            began = time.monotonic()
             result = view(fleet, *arguments)
-            until = time.monotonic() + reuse * (time.monotonic() - began)
-        self._recent[key] = until, result
-        if len(self._recent) > _MAX_CACHED:
-            del self._recent[next(iter(self._recent))]
+            self._recent.keep(key, result, reuse * (time.monotonic() - began))
         return cast(T, result)
 
 
@@ -78,19 +92,16 @@ class Replayed(Source):
         super().__init__()
         self.current = Fleet({}, 0, live=False)
         self._letters: deque[DeadLetter] = deque(maxlen=MAX_LETTERS)
-        self._refused: Counter[str | None] = Counter()
+        self._lost = LostRuns()
 
     def note(self, output: Output) -> None:
         if isinstance(output, DeadLetter):
             self._letters.append(output)
-            if output.stage in UNCOUNTED:
-                has_room = output.agent in self._refused or len(self._refused) < _MAX_REFUSED_NAMES
-                self._refused[output.agent if has_room else None] += 1
+            self._lost.take(output)
 
     def announce(self, output: Output) -> None:
         self.note(output)
-        if isinstance(output, Alert | PatternUpdate):
-            self.feed.add(output.model_dump())
+        self.feed.announce(output)
 
     def fleet(self) -> Fleet:
         return self.current
@@ -100,4 +111,4 @@ class Replayed(Source):
             yield letter.model_dump()
 
     async def refused(self, agent: Agent, since: float) -> int:
-        return sum(self._refused[name] for name in {None, agent.name, agent.key})
+        return self._lost.under(agent.name, agent.key)

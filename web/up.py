@@ -11,7 +11,6 @@ from aiohttp import web
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.watching import about_missing
-from trackrecord.schemas.outputs import Alert, Output, PatternUpdate
 from trackrecord.schemas.settings import Settings
 from trackrecord.streams.embedded.host import EmbeddedHost
 from trackrecord.streams.metrics import CONTENT_TYPE, Scrape
@@ -34,11 +33,7 @@ class Embedded(Source):
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         self.host = EmbeddedHost(settings, self.lock)
-        self.host.folding.on_output = self._announce
-
-    def _announce(self, output: Output) -> None:
-        if isinstance(output, Alert | PatternUpdate):
-            self.feed.add(output.model_dump())
+        self.host.folding.on_output = self.feed.announce
 
     def fleet(self) -> Fleet:
         return self.host.current()

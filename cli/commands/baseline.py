@@ -5,10 +5,10 @@ from pathlib import Path
 
 from trackrecord.cli import values
 from trackrecord.cli.failures import UsageError
+from trackrecord.cli.figures import minute, rate
 from trackrecord.cli.files import refuse_to_overwrite
 from trackrecord.cli.fleets import add_source, agents_of, fleet_of
 from trackrecord.cli.orders import add_order, give, give_all
-from trackrecord.cli.scoreboard import minute, rate
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import counted, print_json, table, warn
 from trackrecord.inputs.baseline_imports import import_commands

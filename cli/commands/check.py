@@ -10,13 +10,13 @@ from trackrecord.cli import document
 from trackrecord.cli.analyses import unsupported
 from trackrecord.cli.document import Block, Heading, Line, Table, section
 from trackrecord.cli.field_coverage import SOURCES, FieldCoverage
-from trackrecord.cli.files import Complaints, add_files, doubts, open_files, why_no_events
-from trackrecord.cli.fleets import why_no_agents
+from trackrecord.cli.files import Complaints, add_files, open_files
 from trackrecord.cli.settings import add_settings, load_settings
 from trackrecord.cli.terminal import Progress, counted, listed, print_json, warn
 from trackrecord.inputs.dimensions import LEFT_OUT
 from trackrecord.inputs.event_files import Checked, EventFiles
 from trackrecord.inputs.readers import WARNING
+from trackrecord.inputs.reading_notes import doubts, why_no_events
 from trackrecord.inputs.saved.names import FIELDS
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.runs import MAX_SCORES, Runs
@@ -27,6 +27,7 @@ from trackrecord.schemas.dimensions import MAX_DIMENSIONS
 from trackrecord.schemas.events import EVENTS
 from trackrecord.schemas.outputs import DeadLetter, Output
 from trackrecord.streams.replay import Replay, file_entries
+from trackrecord.streams.replay.from_files import why_no_agents
 
 _SHOWN = 30
 _COMMONEST = 3

@@ -111,7 +111,7 @@ def _compare(alerts: list[Alert], fleet: Fleet) -> None:
             paragraph(f"{agent.name}: {change.description}: {result}.")
             own = [alert for alert in own if alert not in catches]
         elif change is not None and not own:
-            paragraph(f"{agent.name}: {change.description}: no page, rightly.")
+            paragraph(f"{agent.name}: {change.description}: no alert, rightly.")
         elif agent.mistake is not None:
             record = fleet.agent(agent.name)
             lessons = record[Curator].lessons(record, fleet.now) if record else []
@@ -123,7 +123,7 @@ def _compare(alerts: list[Alert], fleet: Fleet) -> None:
         elif not own:
             untouched.append(agent.name)
         for alert in own:
-            paragraph(f"{agent.name}: a FALSE {alert.kind} page on {alert.metric}.")
+            paragraph(f"{agent.name}: a FALSE {alert.kind} alert on {alert.metric}.")
     if untouched:
         paragraph(f"{', '.join(untouched)}: nothing changed: left alone.")
     print(

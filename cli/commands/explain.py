@@ -3,32 +3,21 @@
 import argparse
 
 from trackrecord.cli import document, explanation_report, values
-from trackrecord.cli.dimension_report import add_where
 from trackrecord.cli.failures import UsageError
+from trackrecord.cli.flags import add_versions, add_where
 from trackrecord.cli.fleets import add_source, fleet_of, warn_if_flattered
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import print_json
 from trackrecord.inputs.dimensions import where_of
 from trackrecord.processors.insights.lessons.kept import MAX_RUNS
-from trackrecord.processors.views.explained_runs import NothingToExplainError
 from trackrecord.processors.views.explanation import Question
+from trackrecord.processors.views.fleet import UnknownError
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agent", metavar="A", help="the agent's name, if there are several and no --alert")
     parser.add_argument("--alert", metavar="ID", help="this alert's runs, against those before it")
-    parser.add_argument(
-        "--candidate",
-        metavar="V",
-        type=values.version,
-        help="model[,prompt[,system]]: this version's runs, against the baseline's",
-    )
-    parser.add_argument(
-        "--baseline",
-        metavar="V",
-        type=values.version,
-        help="another version (default: the baseline in force)",
-    )
+    add_versions(parser, "model[,prompt[,system]]: this version's runs, against the baseline's")
     add_where(parser, "the runs with this dimension")
     parser.add_argument(
         "--last",
@@ -54,7 +43,7 @@ def run(args: argparse.Namespace) -> None:
     fleet = fleet_of(args, load_settings(args), None if args.alert else args.agent)
     try:
         agent, result = question.answered(fleet)
-    except NothingToExplainError as error:
+    except UnknownError as error:
         raise UsageError(str(error)) from None
     warn_if_flattered([agent])
     if args.json:

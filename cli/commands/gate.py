@@ -14,8 +14,8 @@ import sys
 import time
 
 from trackrecord.cli import gate_junit, gate_report, values
-from trackrecord.cli.dimension_report import add_by, add_where
 from trackrecord.cli.failures import UsageError
+from trackrecord.cli.flags import add_by, add_versions, add_where
 from trackrecord.cli.fleets import add_source, fleet_of, refuse_flags_for_files, replayed
 from trackrecord.cli.gate_report import EXIT as EXIT
 from trackrecord.cli.gate_report import Answer
@@ -27,12 +27,12 @@ from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.gate import Gate, first_seen, limits_of
 from trackrecord.processors.views.gate.comparing import Results, compare
 from trackrecord.processors.views.gate.tasks import MAX_MISSING
-from trackrecord.processors.views.questions import Release
+from trackrecord.processors.views.lost_runs import LostRuns
+from trackrecord.processors.views.questions import SAME_VERSION, Release
 from trackrecord.schemas.settings import Settings
 from trackrecord.schemas.versions import Version
 from trackrecord.streams.hosts import host_of
 from trackrecord.streams.hosts.host import Host
-from trackrecord.streams.replay.refusals import Refusals
 
 _LOOK_EVERY_S = 2
 _SAY_EVERY_S = 30
@@ -48,18 +48,7 @@ def _share(text: str) -> float:
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--agent", required=True, metavar="A", help="the agent's name")
-    parser.add_argument(
-        "--candidate",
-        metavar="V",
-        type=values.version,
-        help="model[,prompt[,system]]; with --candidate-file, only to pick one of several",
-    )
-    parser.add_argument(
-        "--baseline",
-        metavar="V",
-        type=values.version,
-        help="another version (default: the baseline in force)",
-    )
+    add_versions(parser, "model[,prompt[,system]]; with --candidate-file, only to pick one of several")
     for name in ("baseline", "candidate"):
         parser.add_argument(
             f"--{name}-file",
@@ -156,13 +145,13 @@ def _of_two_files(args: argparse.Namespace, settings: Settings, limits: dict[str
         raise UsageError("only one of the files can be standard input")
 
     def results(paths: list[str], version: Version | None) -> Results:
-        refusals = Refusals(settings, args.agent)
-        fleet = replayed(argparse.Namespace(**vars(args) | {"files": paths}), settings, refusals)
+        lost = LostRuns()
+        fleet = replayed(argparse.Namespace(**vars(args) | {"files": paths}), settings, lost.take)
         names = [
             "stdin" if path == STANDARD_INPUT else os.fsencode(path).decode(errors="replace")
             for path in paths
         ]
-        return Results(listed(names, 3), fleet, refusals.count, version)
+        return Results(listed(names, 3), fleet, lost.of(args.agent, settings), version)
 
     result = compare(
         args.agent,
@@ -184,7 +173,7 @@ def _of_two_versions(args: argparse.Namespace, settings: Settings, limits: dict[
     if args.candidate is None:
         raise UsageError("give --candidate, or --baseline-file and --candidate-file")
     if args.candidate == args.baseline:
-        raise UsageError("the candidate and the baseline are the same version")
+        raise UsageError(SAME_VERSION)
     release = Release(
         args.agent,
         args.candidate,
@@ -197,9 +186,9 @@ def _of_two_versions(args: argparse.Namespace, settings: Settings, limits: dict[
         args.max_missing,
     )
     if args.files:
-        refusals = Refusals(settings, args.agent)
-        fleet = fleet_of(args, settings, on_output=refusals)
-        return release.judged(fleet, refusals.count)
+        lost = LostRuns()
+        fleet = fleet_of(args, settings, on_output=lost.take)
+        return release.judged(fleet, lost.of(args.agent, settings))
     refuse_flags_for_files(args)
     return asyncio.run(_follow(args, host_of(settings), release))
 

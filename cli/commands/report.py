@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from trackrecord.cli import document, report_files, values
-from trackrecord.cli.dimension_report import add_by, add_where
+from trackrecord.cli.flags import add_by, add_where
 from trackrecord.cli.fleets import add_source, agents_of, fleet_of
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import counted, print_json, warn

@@ -2,9 +2,9 @@
 
 import argparse
 
+from trackrecord.cli.figures import minute
 from trackrecord.cli.fleets import add_source, agents_of, fleet_of
 from trackrecord.cli.orders import add_order, give
-from trackrecord.cli.scoreboard import minute
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import paragraph, print_json
 from trackrecord.processors.views.baselines import reviews

@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from trackrecord.cli import document, values
 from trackrecord.cli.document import Block, Line, Table
 from trackrecord.cli.failures import UsageError
+from trackrecord.cli.figures import with_interval
 from trackrecord.cli.fleets import add_source, fleet_of
-from trackrecord.cli.scoreboard import with_interval
 from trackrecord.cli.settings import load_settings
 from trackrecord.cli.terminal import listed, print_json, warn
 from trackrecord.processors.record.measures import COST, DURATION

@@ -6,7 +6,8 @@ import json
 import sys
 from typing import Any, get_args
 
-from trackrecord.cli.dimension_report import add_where, place_of
+from trackrecord.cli.dimension_report import place_of
+from trackrecord.cli.flags import add_where
 from trackrecord.cli.settings import add_settings, load_settings
 from trackrecord.cli.terminal import paragraph, warn
 from trackrecord.inputs.dimensions import where_of

@@ -15,6 +15,7 @@ from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.totals import Totals
 from trackrecord.processors.views.watching import SILENT_AFTER_AT_LEAST, silent_from
 from trackrecord.schemas.times import format_span, format_time
+from trackrecord.schemas.wording import listed
 
 MAX_AHEAD = 20
 """The most agents whose clocks are doubted, and the most that a note names."""
@@ -61,9 +62,7 @@ def _runs_past(agent: Agent, now: float) -> bool:
 
 
 def _names(agents: Sequence[Agent]) -> str:
-    names = sorted(agent.name for agent in agents)
-    more = f" and {len(names) - MAX_AHEAD:,} more" if len(names) > MAX_AHEAD else ""
-    return ", ".join(names[:MAX_AHEAD]) + more
+    return listed(sorted(agent.name for agent in agents), MAX_AHEAD)
 
 
 def _fast(agent: Agent, end: float) -> str:

@@ -6,7 +6,7 @@ It is read from the run log, so it costs nothing until someone asks, and feedbac
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -15,11 +15,11 @@ from trackrecord.processors.record.run_log import RECENT, recent_runs
 from trackrecord.processors.record.run_table import RunTable
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.stats.probability import chance_of_so_many
+from trackrecord.processors.views.figures import Figures, counts_of
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.groups import Codes, Groups, Mean, Together
 from trackrecord.schemas.dimensions import EVERYWHERE, MAX_DIMENSIONS, Where
 
-Figures = dict[str, Any]
 SHOWN = 12
 SHOWN_IF_ASKED = 50
 MAX_SHOWN = 500
@@ -130,10 +130,9 @@ class _Asked:
         # The columns of a whole fleet would not fit in memory, so only one agent's are kept between passes.
         self._only = runs_of(agents[0], where, last) if len(agents) == 1 else None
         for agent in agents:
-            codes, distinct = self._runs(agent).coded("dimensions")
             names = set()
-            for dimensions, count in zip(distinct, np.bincount(codes).tolist(), strict=False):
-                for name, value in dimensions if count else ():
+            for dimensions, count in counts_of(self._runs(agent), "dimensions"):
+                for name, value in dimensions:
                     self.counts[name][value] += count
                     names.add(name)
             self._names.append((agent, names))
@@ -229,7 +228,7 @@ def fleet_reach(agents: Sequence[Agent]) -> int:
 
 def fleet_tables(fleet: Fleet, where: Where = EVERYWHERE) -> dict[str, Figures]:
     """Of a large fleet, only over those that matter most: each takes milliseconds, and the fold waits."""
-    working = [agent for agent in fleet.agents() if not agent.standing.retired]
+    working = fleet.working()
     if len(working) <= MAX_FLEET_AGENTS:
         return tables(working, (), where, fleet_reach(working), itself=fleet.itself())
     reach = _FLEET_RUNS // MAX_FLEET_AGENTS

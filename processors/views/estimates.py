@@ -3,11 +3,15 @@
 from math import hypot, sqrt
 from typing import NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.bunching import Bunching
 from trackrecord.processors.record.named_scores import Moments
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.tally import Tally
+from trackrecord.processors.views.figures import Figures
 
 _Z = 1.959963984540054
 _STUDENT = (12.706, 4.303, 3.182)
@@ -77,6 +81,18 @@ def from_sample(tally: Tally, bunching: Bunching, least_inflation: float = 1.0) 
         down, up = (weight * (end - passed / judged) for end in wilson(passed, judged, inflation))
         low, high = max(0.0, rate - hypot(rate - low, down)), min(1.0, rate + hypot(high - rate, up))
     return Estimate(verdicts, rate, [low, high], *beside)
+
+
+def moments_of(values: NDArray[np.float64]) -> Moments:
+    """NaN is left out."""
+    values = values[~np.isnan(values)]
+    flags = int(np.count_nonzero((values == 0) | (values == 1)))
+    return Moments(len(values), float(values.sum()), float(values @ values), flags)
+
+
+def mean_figures(agent: Agent, values: Moments) -> Figures:
+    mean = values.total / values.n if values.n > 0 else None
+    return {"values": values.n, "mean": mean, "interval": mean_interval(agent, values)}
 
 
 def mean_interval(agent: Agent, values: Moments) -> list[float] | None:

@@ -10,7 +10,7 @@ from trackrecord.processors.record.alert_log import AlertLog, Logged
 from trackrecord.processors.record.measures import FINISHED, JUDGED, SUCCESS
 from trackrecord.processors.record.run_table import RunTable
 from trackrecord.processors.record.runs import Runs
-from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet import Fleet, UnknownError
 from trackrecord.schemas.contrasts import Contrast
 from trackrecord.schemas.dimensions import Where
 from trackrecord.schemas.entries import FLEET_KEY
@@ -23,10 +23,6 @@ _NAMED = 5
 _A_MILLISECOND = 0.001
 """An alert gives its times no finer."""
 _OF_SUCCESS = {measure.metric for measure in (SUCCESS, FINISHED, JUDGED)}
-
-
-class NothingToExplainError(LookupError):
-    """Its message names the alert or the version that is not known."""
 
 
 @dataclass
@@ -61,17 +57,15 @@ def find_alert(fleet: Fleet, wanted: str, agent: Agent | None = None) -> FoundAl
             if alert_id == wanted or (len(wanted) >= _LEAST_PREFIX and alert_id.startswith(wanted)):
                 found[alert_id] = FoundAlert(owner, alert_id, alert)
     if len(found) > 1:
-        raise NothingToExplainError(
-            f"{len(found):,} alerts have an id that starts with {wanted!r}: give more"
-        )
+        raise UnknownError(f"{len(found):,} alerts have an id that starts with {wanted!r}: give more")
     if not found:
         whose = f"{agent.name} has no" if agent else "there is no"
-        raise NothingToExplainError(f"{whose} alert {wanted!r}; of resolved ones, only the last are kept")
+        raise UnknownError(f"{whose} alert {wanted!r}; of resolved ones, only the last are kept")
     [only] = found.values()
     if only.is_of_the_fleet and agent is None:
         members = only.alert.agents[:_NAMED] if isinstance(only.alert, Alert) else []
         such_as = f", such as {', '.join(members)}" if members else ""
-        raise NothingToExplainError(f"alert {wanted!r} is of the whole fleet: name an agent too{such_as}")
+        raise UnknownError(f"alert {wanted!r} is of the whole fleet: name an agent too{such_as}")
     return only
 
 
@@ -132,10 +126,10 @@ def of_versions(agent: Agent, candidate: Version, baseline: Version | None, wher
     try:
         sides = Sides(agent, candidate, baseline).logged()
     except NothingToCompareError as error:
-        raise NothingToExplainError(f"{agent.name}: {error}") from None
+        raise UnknownError(f"{agent.name}: {error}") from None
     label = format_version(candidate)
     if not sides.candidate_versions:
-        raise NothingToExplainError(f"{agent.name}: it has no outcomes under {label}{sides.known()}")
+        raise UnknownError(f"{agent.name}: it has no outcomes under {label}{sides.known()}")
     old, new = (side.table.where(where) for side in sides.both())
     figures = {"versions": {"candidate": label, "baseline": sides.baseline_label}}
     return Subject(new, old[~np.isin(old.numbers, new.numbers)], figures)

@@ -29,15 +29,9 @@ from trackrecord.processors.stats.probability import chance_of_so_many
 from trackrecord.processors.views.baseline_changes import Finding as Finding
 from trackrecord.processors.views.baseline_changes import Numbered as Numbered
 from trackrecord.processors.views.baseline_changes import grown_slices, growth, since_baseline
-from trackrecord.processors.views.explained_runs import (
-    NothingToExplainError,
-    Subject,
-    find_alert,
-    of_alert,
-    of_versions,
-)
-from trackrecord.processors.views.fleet import Fleet
-from trackrecord.processors.views.questions import no_such_agent
+from trackrecord.processors.views.explained_runs import Subject, find_alert, of_alert, of_versions
+from trackrecord.processors.views.fleet import Fleet, UnknownError
+from trackrecord.processors.views.questions import SAME_VERSION, known_agent
 from trackrecord.schemas.contrasts import Contrast
 from trackrecord.schemas.dimensions import EVERYWHERE, Where
 from trackrecord.schemas.versions import Version
@@ -68,16 +62,14 @@ class Question(NamedTuple):
         if self.baseline and not self.candidate:
             raise ValueError("a baseline needs a candidate")
         if self.candidate and self.candidate == self.baseline:
-            raise ValueError("the candidate and the baseline are the same version")
+            raise ValueError(SAME_VERSION)
         if self.last < 1:
             raise ValueError("last should be a whole number above 0")
 
     def answered(self, fleet: Fleet) -> tuple[Agent, dict[str, Any]]:
-        """Raises `NothingToExplainError` for an agent, an alert or a version that is not known."""
+        """Raises `UnknownError` for an agent, an alert or a version that is not known."""
         self.check()
-        agent, subject = None if self.agent is None else fleet.agent(self.agent), None
-        if agent is None and self.agent is not None:
-            raise NothingToExplainError(no_such_agent(fleet, self.agent))
+        agent, subject = None if self.agent is None else known_agent(fleet, self.agent), None
         if self.alert is not None:
             found = find_alert(fleet, self.alert, agent)
             agent = agent or found.owner
@@ -92,8 +84,8 @@ def _only_agent(fleet: Fleet) -> Agent:
     if len(agents := fleet.working() or fleet.agents()) == 1:
         return agents[0]
     if not agents:
-        raise NothingToExplainError("no agent has sent an event yet")
-    raise NothingToExplainError(f"name an agent or an alert: there are {listed([a.name for a in agents])}")
+        raise UnknownError("no agent has sent an event yet")
+    raise UnknownError(f"name an agent or an alert: there are {listed([a.name for a in agents])}")
 
 
 def _numbered(runs: RunTable) -> Numbered:

@@ -11,14 +11,19 @@ from trackrecord.processors.partition import Partition
 from trackrecord.processors.traces.assembler import Assembler
 from trackrecord.processors.traces.runless import OTHERS, Runless
 from trackrecord.schemas.entries import FLEET_KEY, is_agent
+from trackrecord.schemas.wording import counted
 
 _SERVICES_SHOWN = 10
 _LEAST_OF_A_STRANGER = 5
 
 
+class UnknownError(LookupError):
+    """Its message names the agent, alert, lesson or version that was asked about and is not known."""
+
+
 def _about_runless(service: str, came: Runless) -> str:
     counts = {"span": came.spans, "model call": came.model_calls, "tool call": came.tool_calls}
-    spans, *calls = (f"{count:,} {what}{'s' * (count != 1)}" for what, count in counts.items() if count)
+    spans, *calls = (counted(count, what) for what, count in counts.items() if count)
     among = f", with {' and '.join(calls)}," if calls else ""
     kinds = f"; their kinds: {', '.join(came.kinds)}" if came.kinds else ""
     return f"{spans} of {service or 'other services'}{among} gave no run, for lack of an agent's span{kinds}"

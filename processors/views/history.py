@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 from heapq import heappush, heapreplace
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from trackrecord.processors.detectors.incidents import KIND as INCIDENT
 from trackrecord.processors.detectors.incidents import Incidents
@@ -16,13 +16,13 @@ from trackrecord.processors.record.alert_log import AlertLog, Logged, Sequel
 from trackrecord.processors.record.baselines import Baselines
 from trackrecord.processors.record.roster import fleet_rules
 from trackrecord.processors.record.silences import ALL, MAX_PAST, Silence, Silences
+from trackrecord.processors.views.figures import Figures
 from trackrecord.processors.views.fleet import Fleet
-from trackrecord.processors.views.notices import notice_figures
+from trackrecord.processors.views.notices import fleet_standing
 from trackrecord.schemas.dimensions import EVERYWHERE, Where
 from trackrecord.schemas.entries import FLEET_KEY
 from trackrecord.schemas.times import format_time, parse_time
 
-Figures = dict[str, Any]
 State = Literal["firing", "resolved"]
 _NOTHING_YET = Sequel()
 
@@ -186,11 +186,8 @@ def history(fleet: Fleet, wanted: Wanted, shown: slice) -> Figures:
             elif newest and logged.fired >= newest[0][0]:
                 heapreplace(newest, (logged.fired, matching, owner, alert_id, logged))
     return {
-        "as_of": format_time(fleet.now),
+        **fleet_standing(fleet),
         "live": fleet.live,
-        "warnings": fleet.warnings,
-        **({"clocks": fleet.clocks} if fleet.clocks else {}),
-        **notice_figures(fleet),
         "matching": matching,
         "firing": firing,
         "kinds": dict(sorted(kinds.items())),

@@ -1,10 +1,18 @@
-"""The open fleet incidents and all their members. An alert's `agents` has only the first hundred."""
+"""The open fleet incidents, and what one does to its members' status.
 
-from typing import NamedTuple
+An alert's `agents` has only the first hundred members. These views have them all.
+"""
 
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from trackrecord.processors.detectors.incident_holds import explains
 from trackrecord.processors.detectors.incidents import Incidents
-from trackrecord.processors.engine import Alert
+from trackrecord.processors.detectors.open_incident import Incident
+from trackrecord.processors.engine import Agent, Alert
 from trackrecord.processors.record.roster import fleet_rules
+from trackrecord.processors.views import watching
+from trackrecord.processors.views.figures import present
 from trackrecord.processors.views.fleet import Fleet
 
 
@@ -39,3 +47,35 @@ def incidents_by_agent(fleet: Fleet) -> dict[str, list[Alert]]:
         for name in members:
             found.setdefault(name, []).append(alert)
     return found
+
+
+def _explained(fleet: Fleet, incident: Incident, members: list[str]) -> list[str]:
+    return [
+        alert.alert_id
+        for agent in filter(None, map(fleet.agent, members))
+        for alert in agent.publish.firing()
+        if explains(incident.cause, incident.seen.get(agent.key, incident.since), alert)
+    ]
+
+
+def fleet_alert_figures(fleet: Fleet) -> dict[str, Any]:
+    if (itself := fleet.itself()) is None:
+        return {"incidents": []}
+    others = [alert.model_dump() for alert in itself.publish.firing() if alert.kind != "fleet_incident"]
+    incidents = [
+        alert.model_dump() | {"members": members, "explains": _explained(fleet, incident, members)}
+        for incident, (alert, members) in zip(itself[Incidents].open, open_incidents(fleet), strict=True)
+    ]
+    return {"incidents": incidents, **present(fleet_alerts=others)}
+
+
+def status_among(agent: Agent, now: float, incidents: Sequence[Alert]) -> watching.Status:
+    """An incident often opens before its members have alerts of their own."""
+    return "critical" if incidents and not agent.standing.retired else watching.status(agent, now)
+
+
+def membership(agent: Agent, now: float, incidents: Sequence[Alert]) -> dict[str, Any]:
+    """What replaces the agent's own figures while it is a member of these incidents."""
+    if not incidents:
+        return {}
+    return {"status": status_among(agent, now, incidents), "member_of": [each.alert_id for each in incidents]}

@@ -8,7 +8,7 @@ from trackrecord.processors.record.measures import score
 from trackrecord.processors.record.named_scores import Moments, NamedScores
 from trackrecord.processors.record.profiles import together
 from trackrecord.processors.record.windows import Windows
-from trackrecord.processors.views.estimates import mean_interval
+from trackrecord.processors.views.estimates import mean_figures
 from trackrecord.processors.views.rates import last_window
 
 
@@ -33,18 +33,13 @@ def baseline_mean(agent: Agent, name: str) -> float | None:
     return together(baseline.profile[measure.name].values()).mean
 
 
-def _figures(agent: Agent, values: Moments) -> dict[str, Any]:
-    mean = values.total / values.n if values.n > 0 else None
-    return {"values": values.n, "mean": mean, "interval": mean_interval(agent, values)}
-
-
 def score_figures(agent: Agent, now: float) -> dict[str, dict[str, Any]]:
     return {
-        name: _figures(agent, agent[NamedScores].records[name].ever)
+        name: mean_figures(agent, agent[NamedScores].records[name].ever)
         | {
             "lower_is_better": name in agent.rules.pages.lower_is_better,
             "baseline": baseline_mean(agent, name),
-            "windows": {window: _figures(agent, values) for window, values in windows.items()},
+            "windows": {window: mean_figures(agent, values) for window, values in windows.items()},
         }
         for name, windows in sorted(score_windows(agent, now).items())
     }

@@ -6,6 +6,7 @@ from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.deliveries import Deliveries
 from trackrecord.processors.record.roster import Roster
 from trackrecord.processors.record.silences import ALL, Silences
+from trackrecord.processors.views.figures import Figures, present
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.schemas.times import format_minute, format_time
 
@@ -55,6 +56,7 @@ def undelivered(fleet: Fleet) -> list[str]:
     ]
 
 
-def notice_figures(fleet: Fleet) -> dict[str, Any]:
-    figures: dict[str, Any] = {"silences": silences(fleet), "undelivered": undelivered(fleet)}
-    return {name: found for name, found in figures.items() if found}
+def fleet_standing(fleet: Fleet) -> Figures:
+    """What opens an answer: its time, why it may be out of date, and who is not being told."""
+    notices = present(clocks=fleet.clocks, silences=silences(fleet), undelivered=undelivered(fleet))
+    return {"as_of": format_time(fleet.now), "warnings": fleet.warnings, **notices}

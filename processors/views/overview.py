@@ -10,23 +10,27 @@ from trackrecord.processors.record.baselines import Baselines
 from trackrecord.processors.record.measures import JUDGED, SUCCESS
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.tally import Tally
-from trackrecord.processors.record.traffic import Traffic
 from trackrecord.processors.record.windows import Windows, bucket_width, first_bucket
 from trackrecord.processors.views import dimensions, watching
 from trackrecord.processors.views.abilities import MAX_LAST, ability, ability_in
 from trackrecord.processors.views.baselines import baseline_choices, rests_on_a_sample, usable_rate
 from trackrecord.processors.views.estimates import Estimate, estimate
 from trackrecord.processors.views.explanation import contrast_figures
+from trackrecord.processors.views.figures import SPARK_POINTS, present
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.fleet_patterns import Holders, flag_contradictions
 from trackrecord.processors.views.health import health
 from trackrecord.processors.views.heat_map import heat_map
 from trackrecord.processors.views.improvements import evidence_of, open_improvements
-from trackrecord.processors.views.incidents import incidents_by_agent
-from trackrecord.processors.views.membership import fleet_alert_figures, membership, status_among
-from trackrecord.processors.views.notices import notice_figures
+from trackrecord.processors.views.incidents import (
+    fleet_alert_figures,
+    incidents_by_agent,
+    membership,
+    status_among,
+)
+from trackrecord.processors.views.notices import fleet_standing
 from trackrecord.processors.views.rates import lately
-from trackrecord.processors.views.report import agent_report
+from trackrecord.processors.views.report import agent_report, live_versions
 from trackrecord.processors.views.selection import Selection
 from trackrecord.processors.views.spread import Practices
 from trackrecord.processors.views.timeline import pages_of, score_timelines, timelines
@@ -34,10 +38,8 @@ from trackrecord.processors.views.watching import WORST_FIRST, Status
 from trackrecord.schemas.dimensions import EVERYWHERE, Where
 from trackrecord.schemas.times import format_time
 from trackrecord.schemas.trace_rules import WHAT_MARKS_A_RUN
-from trackrecord.schemas.versions import format_version
 
 Ranking = list[tuple[Status, Agent]]
-_SPARK_POINTS = 10
 _MUCH_HARDER = 0.03
 
 
@@ -80,18 +82,18 @@ def _spark(agent: Agent, window: str, now: float) -> list[float]:
     rates: list[float | None]
     if not agent[Runs].is_sampled:
         verdicts = [row[2] for row in agent[Windows].latest if row[2] is not None]
-        step = len(verdicts) // _SPARK_POINTS
+        step = len(verdicts) // SPARK_POINTS
         ends = range(len(verdicts), step - 1, -step) if step > 1 else range(0)
         rates = [sum(verdicts[end - step : end]) / step for end in reversed(ends)]
     elif (kept := agent[Windows].by_span.get(window)) is not None:
         first = first_bucket(window, now)
         buckets = [tally for number, tally in sorted(kept.buckets.items()) if number >= first]
-        step = len(buckets) // _SPARK_POINTS or 1
+        step = len(buckets) // SPARK_POINTS or 1
         rates = [
             estimate(agent, Tally.summed(buckets[n : n + step])).rate for n in range(0, len(buckets), step)
         ]
     else:
-        rates = [estimate(agent, part).rate for part in agent[Windows].verdicts_of_latest(_SPARK_POINTS)]
+        rates = [estimate(agent, part).rate for part in agent[Windows].verdicts_of_latest(SPARK_POINTS)]
     return [round(rate, 3) for rate in rates if rate is not None]
 
 
@@ -120,24 +122,17 @@ def _row(agent: Agent, now: float, where: Where) -> dict[str, Any]:
         "rate_for_harder_work": _harder_work(agent, recent),
         "success_rests_on": watching.success_rests_on(agent),
         "streak": agent[Streak].state,
-        "live_versions": [format_version(version) for version in agent[Traffic].live() if any(version)][-3:],
+        "live_versions": live_versions(agent)[-3:],
         "last_event": None if newest is None else format_time(newest),
         "pages": [alert.summary for alert in alerts],
         **({"page_places": places} if any(map(any, (each.values() for each in places))) else {}),
-        **({"alerts_elsewhere": elsewhere} if elsewhere else {}),
+        **present(alerts_elsewhere=elsewhere),
         "blind_spots": watching.blind_spots(agent, now),
     }
 
 
 def _of_fleet(fleet: Fleet) -> dict[str, Any]:
-    return {
-        "as_of": format_time(fleet.now),
-        "live": fleet.live,
-        "warnings": fleet.warnings,
-        **({"clocks": fleet.clocks} if fleet.clocks else {}),
-        **fleet_alert_figures(fleet),
-        **notice_figures(fleet),
-    }
+    return {**fleet_standing(fleet), "live": fleet.live, **fleet_alert_figures(fleet)}
 
 
 def _about_spans(fleet: Fleet) -> dict[str, Any]:
@@ -191,9 +186,8 @@ def overview(
         "lost_ledger_records": counts.lost,
         "missing_runs": fleet.trace_overflow()["missing_runs"],
         **_about_spans(fleet),
-        **({"missing_features": missing} if (missing := fleet.missing_features()) else {}),
+        **present(missing_features=fleet.missing_features(), strangers=fleet.strangers()),
         "statuses": {status: statuses[status] for status in WORST_FIRST},
-        **({"strangers": strangers} if (strangers := fleet.strangers()) else {}),
         "matching": count,
         "agents": rows,
     }

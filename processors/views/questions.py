@@ -10,7 +10,7 @@ from trackrecord.processors.insights.llm_analysis import LlmAnalyses
 from trackrecord.processors.insights.patterns.wording import tasks_of
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.views.abilities import profile
-from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet import Fleet, UnknownError
 from trackrecord.processors.views.lesson_search import bearing_on, has_something_to_say, within
 from trackrecord.processors.views.llm_analysis import by_lesson
 from trackrecord.processors.views.routing import NO_RECORD, Task
@@ -20,18 +20,25 @@ from trackrecord.schemas.lessons import Lesson
 from trackrecord.schemas.llm_analysis import Reading
 from trackrecord.schemas.patterns import Profile
 from trackrecord.schemas.versions import Version, format_version
+from trackrecord.schemas.wording import listed
 
 if TYPE_CHECKING:
     from trackrecord.processors.views.gate import Gate
 
 LESSON_TOKENS = 800
-_NAMED = 5
+SAME_VERSION = "the candidate and the baseline are the same version"
 NOBODY = "there is no agent to choose from: each is retired, or has no recent verdicts"
 
 
 def no_such_agent(fleet: Fleet, name: str) -> str:
     near = difflib.get_close_matches(name, [agent.name for agent in fleet.agents()], n=3)
     return f"no events of an agent {name!r} are known" + (f"; is it {' or '.join(near)}?" if near else "")
+
+
+def known_agent(fleet: Fleet, name: str) -> Agent:
+    if (agent := fleet.agent(name)) is None:
+        raise UnknownError(no_such_agent(fleet, name))
+    return agent
 
 
 def _is_flattered(agent: Agent) -> bool:
@@ -42,8 +49,7 @@ def flattered(agents: Sequence[Agent]) -> list[str]:
     """A warning, if some of these agents' success rates are not to be taken at their word."""
     if not (names := [agent.name for agent in agents if _is_flattered(agent)]):
         return []
-    named = ", ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if names[_NAMED:] else "")
-    return [f"successes of {named} mean only that nothing crashed where nobody judged them"]
+    return [f"successes of {listed(names)} mean only that nothing crashed where nobody judged them"]
 
 
 class Release(NamedTuple):
@@ -88,8 +94,7 @@ class Release(NamedTuple):
 def candidates(fleet: Fleet, task: Task, among: Sequence[str]) -> tuple[dict[str, Profile], list[str]]:
     """The profiles to route by, and warnings."""
     named = {name: fleet.agent(name) for name in among}
-    agents = [agent for agent in named.values() if agent is not None] if among else fleet.agents()
-    working = [agent for agent in agents if not agent.standing.retired]
+    working = [a for a in named.values() if a and not a.standing.retired] if among else fleet.working()
     known = {agent.name: profile(agent, fleet.clock(agent)) for agent in working}
     unknown = [name for name, agent in named.items() if agent is None]
     profiles = {name: each for name, each in known.items() if among or each.overall.frequency}

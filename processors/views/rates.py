@@ -28,6 +28,10 @@ def percentile(ordered: list[float], share: float) -> float | None:
     return [ordered[0], *quantiles(ordered, n=parts, method="inclusive"), ordered[-1]][place]
 
 
+def duration_figures(ordered: list[float]) -> dict[str, float | None]:
+    return {"median_duration_s": percentile(ordered, 0.5), "p95_duration_s": percentile(ordered, 0.95)}
+
+
 def success_rate(tally: Tally) -> float | None:
     verdicts = tally.successes + tally.failures
     return tally.successes / verdicts if verdicts else None
@@ -89,11 +93,7 @@ def of_version(agent: Agent, record: VersionRecord) -> Estimate:
 def window_figures(agent: Agent, now: float) -> dict[str, dict[str, Any]]:
     by_window = tallies(agent, now)
     figures = {name: _figures(by_window[name], rate) for name, rate in estimates(agent, by_window).items()}
-    durations = agent[Windows].latest_durations()
-    figures[last_window(agent)] |= {
-        "median_duration_s": percentile(durations, 0.5),
-        "p95_duration_s": percentile(durations, 0.95),
-    }
+    figures[last_window(agent)] |= duration_figures(agent[Windows].latest_durations())
     return figures
 
 

@@ -21,14 +21,14 @@ from trackrecord.processors.views import dimensions, features, watching
 from trackrecord.processors.views.abilities import ability, ability_in
 from trackrecord.processors.views.baselines import baseline_figures, reviews
 from trackrecord.processors.views.bunches import bunching_figures, by_task
+from trackrecord.processors.views.figures import present
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.fleet_patterns import across_agents
 from trackrecord.processors.views.improvements import improvements_by_agent
-from trackrecord.processors.views.incidents import incidents_by_agent
+from trackrecord.processors.views.incidents import fleet_alert_figures, incidents_by_agent, membership
 from trackrecord.processors.views.limits import levels, levels_of
-from trackrecord.processors.views.membership import fleet_alert_figures, membership
 from trackrecord.processors.views.named_scores import score_figures
-from trackrecord.processors.views.notices import notice_figures
+from trackrecord.processors.views.notices import fleet_standing
 from trackrecord.processors.views.peers import Peers
 from trackrecord.processors.views.rates import overall, window_figures
 from trackrecord.processors.views.selection import Selection
@@ -86,8 +86,7 @@ def report(
     return {
         **fleet_totals(fleet, agents),
         "library": library,
-        **_present(thresholds=levels(fleet)),
-        **({"dimensions": together} if together else {}),
+        **present(thresholds=levels(fleet), dimensions=together),
         **({"tools": tools} if tools["tools"] else {}),
         **({"not_found": dimensions.unknown(asked, by, where, reach)} if by or where else {}),
         "agents": {
@@ -104,25 +103,22 @@ def fleet_totals(fleet: Fleet, agents: list[Agent]) -> dict[str, Any]:
     counts = fleet.counts()
     budgets = [watching.false_pages_a_week(agent, fleet.clock(agent)) for agent in agents]
     return {
-        "as_of": format_time(fleet.now),
+        **fleet_standing(fleet),
         "accepted": counts.accepted,
         "duplicates": counts.duplicates,
         "rejected": counts.rejected,
         "spans": counts.spans,
         "trace_overflow": dict(fleet.trace_overflow()),
         "gaps": fleet.gaps(),
-        **({"missing_features": missing} if (missing := fleet.missing_features()) else {}),
+        **present(missing_features=fleet.missing_features()),
         "lost_ledger_records": counts.lost,
         "processor_errors": counts.processor_errors,
-        "warnings": fleet.warnings,
-        **({"clocks": fleet.clocks} if fleet.clocks else {}),
         "false_pages_a_week": None if None in budgets else sum(budget or 0.0 for budget in budgets),
         **fleet_alert_figures(fleet),
-        **notice_figures(fleet),
     }
 
 
-def active_alerts(agent: Agent) -> list[dict[str, Any]]:
+def _active_alerts(agent: Agent) -> list[dict[str, Any]]:
     notes = {
         page.alert_id: page.notes
         for watcher in (agent[Regression], agent[Shift])
@@ -138,26 +134,40 @@ def live_versions(agent: Agent) -> list[str]:
     return [format_version(version) for version in agent[Traffic].live() if any(version)]
 
 
+def agent_summary(agent: Agent, now: float, *, brief: bool = False) -> dict[str, Any]:
+    """The part of an agent's report that a scoreboard of many shows. See `bunching_figures` for `brief`."""
+    parts, baseline = features.report_parts(agent, now), agent[Baselines].current
+    return {
+        "status": watching.status(agent, now),
+        "blind_spots": watching.blind_spots(agent, now),
+        "live_versions": live_versions(agent),
+        "outcomes": agent[Totals].tally.outcomes,
+        **overall(agent).figures(),
+        "by_task": by_task(agent),
+        "bunching": bunching_figures(agent, brief=brief),
+        "windows": window_figures(agent, now),
+        "evals": score_figures(agent, now),
+        "streak": parts.pop("streak"),
+        "baseline": None if baseline is None else baseline_figures(agent, baseline),
+        "active_alerts": _active_alerts(agent),
+        "feedback": _feedback_figures(agent, now),
+        **present(dimension_alerts=coverage(agent), features=parts),
+    }
+
+
 def agent_report(agent: Agent, now: float) -> dict[str, Any]:
-    totals, standing, parts = agent[Totals], agent.standing, features.report_parts(agent, now)
-    tally, baseline, logs = totals.tally, agent[Baselines].current, agent[CallLogs]
+    totals, standing, logs = agent[Totals], agent.standing, agent[CallLogs]
+    tally = totals.tally
     signals: dict[str, dict[str, int]] = {}
     for (kind, metric), seen in sorted(agent[Signals].seen.items()):
         signals.setdefault(kind, {})[metric] = seen.total
-    return {
-        "status": watching.status(agent, now),
+    return agent_summary(agent, now) | {
         "watched": [measure.metric for measure in watching.watched(agent, now)],
-        "blind_spots": watching.blind_spots(agent, now),
         "labels": dict(agent.rules.labels),
         "last_event": None if standing.newest is None else format_time(standing.newest),
-        "live_versions": live_versions(agent),
-        "outcomes": tally.outcomes,
         "successes": tally.successes,
         "failures": tally.failures,
-        **overall(agent).figures(),
         "sampled": agent[Runs].is_sampled,
-        "by_task": by_task(agent),
-        "bunching": bunching_figures(agent),
         "assumed_successes": totals.assumed,
         "success_rests_on": watching.success_rests_on(agent),
         "tokens": int(tally.tokens) if tally.tokens.is_integer() else tally.tokens,
@@ -165,28 +175,16 @@ def agent_report(agent: Agent, now: float) -> dict[str, Any]:
         "tool_calls": totals.tool_calls,
         "tool_errors": totals.tool_errors,
         **({"tools": tools} if (tools := agent_tools(agent))["tools"] else {}),
-        "windows": window_figures(agent, now),
-        "evals": score_figures(agent, now),
-        "streak": parts.pop("streak"),
         "signals": signals,
-        "baseline": None if baseline is None else baseline_figures(agent, baseline),
-        "active_alerts": active_alerts(agent),
         "reviews": [review for review in reviews(agent, now) if review["firing"]],
-        "feedback": feedback_figures(agent, now),
         "sequences": {name: logs.found[name].count if name in logs.found else 0 for name in WASTEFUL},
         "sequence_patterns": [sequence.model_dump() for sequence in _sequences(agent)],
         "efficiency": logs.efficiency(),
-        **_present(thresholds=levels_of(agent, now), dimension_alerts=coverage(agent)),
-        **_present(expected=watching.rhythm_of(agent)["expected"]),
+        **present(thresholds=levels_of(agent, now), expected=watching.rhythm_of(agent)["expected"]),
         "lessons": [lesson.model_dump() for lesson in agent[Curator].lessons(agent, now)],
         "readings": [reading.model_dump() for reading in agent[LlmAnalyses].readings(agent)],
         "overflow": dict(standing.overflow),
-        **({"features": parts} if parts else {}),
     }
-
-
-def _present(**parts: object) -> dict[str, object]:
-    return {name: part for name, part in parts.items() if part}
 
 
 def _sequences(agent: Agent) -> list[Sequence]:
@@ -196,7 +194,7 @@ def _sequences(agent: Agent) -> list[Sequence]:
     )
 
 
-def feedback_figures(agent: Agent, now: float) -> dict[str, Any]:
+def _feedback_figures(agent: Agent, now: float) -> dict[str, Any]:
     runs, outcomes = agent[Runs], agent.standing.outcomes
     return {
         "runs": dict(runs.runs_by_kind),

@@ -1,32 +1,22 @@
 """An agent's figures over only the runs that a filter on dimensions leaves."""
 
-from typing import Any
-
 import numpy as np
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.measures import EVALS
-from trackrecord.processors.record.named_scores import Moments
 from trackrecord.processors.record.run_table import RunTable
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.windows import bucket_width, first_bucket
 from trackrecord.processors.views.bunches import by_task
 from trackrecord.processors.views.dimensions import runs_of
-from trackrecord.processors.views.estimates import mean_interval
+from trackrecord.processors.views.estimates import mean_figures, moments_of
+from trackrecord.processors.views.figures import SPARK_POINTS, Figures
 from trackrecord.processors.views.groups import Groups, whole
-from trackrecord.processors.views.rates import ENOUGH_VERDICTS, last_window, percentile
+from trackrecord.processors.views.rates import ENOUGH_VERDICTS, duration_figures, last_window
 from trackrecord.schemas.dimensions import Where
 from trackrecord.schemas.times import format_time
 
-Figures = dict[str, Any]
 _MEANS = ("duration_s", "tokens", "cost_usd", "quality")
-_SPARK_POINTS = 10
-
-
-def moments_of(runs: RunTable, name: str) -> Moments:
-    values = runs.having(name).column(name)
-    flags = int(np.count_nonzero((values == 0) | (values == 1)))
-    return Moments(len(values), float(values.sum()), float(values @ values), flags)
 
 
 class Selection:
@@ -56,29 +46,21 @@ class Selection:
         return counts | group.estimate(0).figures()
 
     def _window(self, runs: RunTable) -> Figures:
-        means = {f"mean_{name}": moments_of(runs, name) for name in _MEANS}
+        means = {f"mean_{name}": moments_of(runs.column(name)) for name in _MEANS}
         return self._counts(runs) | {
             name: each.total / each.n if each.n else None for name, each in means.items()
         }
 
     def _score(self, runs: RunTable, name: str) -> Figures:
-        values = moments_of(runs, EVALS + name)
-        return {
-            "values": values.n,
-            "mean": values.total / values.n if values.n else None,
-            "interval": mean_interval(self.agent, values),
-        }
+        return mean_figures(self.agent, moments_of(runs.column(EVALS + name)))
 
     def narrowed(self, report: Figures, now: float) -> Figures:
         """The agent's report, with the selection's figures wherever the run log can give them."""
         runs, windows, last = self.runs, self._windows(now), last_window(self.agent)
         durations = sorted(windows[last].having("duration_s").column("duration_s").tolist())
         by_window = {name: self._window(each) for name, each in windows.items()}
-        by_window[last] |= {
-            "median_duration_s": percentile(durations, 0.5),
-            "p95_duration_s": percentile(durations, 0.95),
-        }
-        tokens, cost = moments_of(runs, "tokens").total, moments_of(runs, "cost_usd")
+        by_window[last] |= duration_figures(durations)
+        tokens, cost = moments_of(runs.column("tokens")).total, moments_of(runs.column("cost_usd"))
         alerts = [each for each in report["active_alerts"] if self.where.may_concern(each["dimensions"])]
         own = self._counts(runs) | {
             "by_task": by_task(self.agent, runs),
@@ -110,8 +92,8 @@ class Selection:
             runs = self.runs
             window, found = f"last_{len(runs)}", whole(agent, runs).estimate(0)
         recent = []
-        if len(runs) >= 2 * _SPARK_POINTS:
-            parts = Groups(agent, runs, np.arange(len(runs)) * _SPARK_POINTS // len(runs), _SPARK_POINTS)
+        if len(runs) >= 2 * SPARK_POINTS:
+            parts = Groups(agent, runs, np.arange(len(runs)) * SPARK_POINTS // len(runs), SPARK_POINTS)
             recent = [round(rate, 3) for rate in parts.rates()[0].tolist() if not np.isnan(rate)]
         return {
             "outcomes": len(self.runs),

@@ -1,7 +1,6 @@
 """An agent's success rate and scores over time, with its releases and alerts. No verdict, no point."""
 
 from itertools import pairwise
-from typing import Any
 
 import numpy as np
 from msgspec.structs import asdict
@@ -18,13 +17,13 @@ from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.tally import Tally
 from trackrecord.processors.record.version_records import VersionRecords
 from trackrecord.processors.record.windows import Windows, bucket_width, first_bucket
-from trackrecord.processors.views.estimates import Estimate, estimate, mean_interval
+from trackrecord.processors.views.estimates import Estimate, estimate, mean_interval, moments_of
+from trackrecord.processors.views.figures import Figures
 from trackrecord.schemas.times import parse_time
 from trackrecord.schemas.versions import NO_VERSION, Version, differences, format_version
 
 MAX_POINTS = 160
 _WANTED_VERDICTS = 1_000
-Figures = dict[str, Any]
 
 
 def pages_of(agent: Agent) -> list[Figures]:
@@ -167,10 +166,7 @@ def score_timelines(agent: Agent, now: float, only: RunTable | None = None) -> d
         chart, known, placed = _rolling(agent, now, runs, runs.having(EVALS + name))
         values, points = known.column(EVALS + name), []
         for start, end in _stretches(len(known)):
-            part = values[start:end]
-            flags = int(np.count_nonzero((part == 0) | (part == 1)))
-            moments = Moments(len(part), float(part.sum()), float(part @ part), flags)
-            points += _score_point(agent, placed[end - 1], moments)
+            points += _score_point(agent, placed[end - 1], moments_of(values[start:end]))
         spans = agent.rules.windows if chart["axis"] == "time" and only is None else ()
         charts[name] = [chart | {"points": points}, *(_over_window(agent, s, now, record) for s in spans)]
     return charts

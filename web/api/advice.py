@@ -2,21 +2,27 @@
 
 from typing import Self
 
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
+from trackrecord.processors.insights.lessons.kept import MAX_RUNS
 from trackrecord.processors.views import questions
-from trackrecord.processors.views.explained_runs import NothingToExplainError
 from trackrecord.processors.views.explanation import Question
-from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.figures import Figures
+from trackrecord.processors.views.fleet import Fleet, UnknownError
 from trackrecord.processors.views.improvements import improvement_report
 from trackrecord.schemas.contrasts import Contrast
+from trackrecord.schemas.llm_analysis import Reading
+from trackrecord.schemas.patterns import Described
+from trackrecord.schemas.sequences import Sequence
 from trackrecord.schemas.versions import parse_version
 from trackrecord.web.answers import RefusedError
-from trackrecord.web.api import queries, shapes
+from trackrecord.web.api import queries
 from trackrecord.web.api.routes import Endpoint, Json, from_fleet, working_agents
 
 
-class ExplainQuery(queries.Filtered, queries.ExplainQuery):
+class ExplainQuery(queries.Filtered, queries.OneAgent):
+    last: int = Field(MAX_RUNS, ge=1)
+    """Its last so many runs."""
     alert: str | None = None
     """The id of an alert: explains the runs since its change began, against those before."""
     candidate: queries.VersionText | None = None
@@ -34,32 +40,57 @@ class ExplainQuery(queries.Filtered, queries.ExplainQuery):
         return self
 
 
-class Explanation(shapes.Explanation):
-    alert: shapes.Figures | None
-    versions: dict[str, str] | None
-    where: dict[str, list[str]]
-    before: dict[str, int] | None
+class Explanation(Described):
+    agent: str
+    outcomes: int
+    failures: int
+    outcomes_since_baseline: int
+    pages: list[str]
+    explained: dict[str, int]
+    failing_tasks: list[Figures]
+    slices: list[Figures]
+    loops: list[Figures]
+    lessons: list[Figures]
+    learned_sequences: list[Sequence]
+    readings: list[Reading]
+    unexplained: int
+    unexplained_share: float | None
+    unexplained_examples: list[str]
+    warnings: list[str]
+    """That the figures may not be up to date, or that successes are only assumed."""
+    alert: Figures | None = None
+    versions: dict[str, str] | None = None
+    where: dict[str, list[str]] = Field(default_factory=dict)
+    before: dict[str, int] | None = None
     """The `outcomes` and `failures` of the earlier side."""
-    contrasts: list[Contrast]
+    contrasts: list[Contrast] = Field(default_factory=list)
     """What sets the failures apart; for an alert or two versions, what is new in them."""
-    other_contrasts: list[Contrast]
+    other_contrasts: list[Contrast] = Field(default_factory=list)
     """What sets them apart from their own side's good runs too, and is not new."""
-    alert_ids: list[str]
+    alert_ids: list[str] = Field(default_factory=list)
     """Of `pages`."""
-    observations: list[str]
+    observations: list[str] = Field(default_factory=list)
     """What the unexplained failures have. It is counted, and not tested."""
-    notes: list[str]
+    notes: list[str] = Field(default_factory=list)
 
 
-class Improvements(shapes.Improvements):
-    causes: list[shapes.Figures]
+class Improvements(Described):
+    as_of: str
+    health: Figures
+    quick_wins: list[Figures]
+    strategic: list[Figures]
+    plan: dict[str, list[Figures]]
+    agents: dict[str, Figures]
+    warnings: list[str]
+    """That the figures may not be up to date, or that successes are only assumed."""
+    causes: list[Figures] = Field(default_factory=list)
     """The causes of failure and of waste, the largest first."""
 
 
 def _explain(fleet: Fleet, query: ExplainQuery) -> Json:
     try:
         agent, answer = query.question().answered(fleet)
-    except NothingToExplainError as error:
+    except UnknownError as error:
         raise RefusedError(404, str(error)) from None
     return answer | {"warnings": fleet.warnings + questions.flattered([agent])}
 

@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, Generic, TypeVar
+from typing import Generic, TypeVar
 from weakref import WeakKeyDictionary
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.web.api.routes import named_agent
-from trackrecord.web.sources import Source
+from trackrecord.web.sources import Reused, Source
 
 T = TypeVar("T")
 _REUSE_FOR = 20
@@ -41,8 +41,9 @@ def _copied(agent: Agent) -> Agent:
     return Agent(agent.key, agent.name, agent.rules, type(agent.effects)(), kinds, agent.snapshot())
 
 
-class _Kept(dict[Hashable, tuple[float, Any]]):
+class _Kept(Reused[T]):
     def __init__(self) -> None:
+        super().__init__(_MAX_KEPT)
         self.turn = asyncio.Lock()
 
 
@@ -50,27 +51,21 @@ class Aside(Generic[T]):
     def __init__(self, view: Callable[..., T], also: Callable[[T], Hashable] | None = None) -> None:
         """`view` takes a fleet, an agent's name and more. `also` gives another last argument for a result."""
         self._view, self._also = view, also
-        self._kept: WeakKeyDictionary[Source, _Kept] = WeakKeyDictionary()
+        self._kept: WeakKeyDictionary[Source, _Kept[T]] = WeakKeyDictionary()
 
     async def of(self, source: Source, name: str, *arguments: Hashable, with_fleet: bool = False) -> T:
         """`with_fleet` copies the fleet's own state too, which has its incidents."""
         kept, key = self._kept.setdefault(source, _Kept()), (name, *arguments)
-        result: T
-        until, result = kept.get(key, (0.0, None))
-        if time.monotonic() < until:
+        if (result := kept.get(key)) is not None:
             return result
         # One at a time, so that many readers neither hold many copies nor take the fold's processor.
         async with kept.turn:
-            until, result = kept.get(key, (0.0, None))
-            if time.monotonic() < until:
+            if (result := kept.get(key)) is not None:
                 return result
             fleet = await source.read(lambda fleet: Copy(fleet, name, with_fleet))
             began = time.monotonic()
             result = await asyncio.to_thread(self._view, fleet, *key)
-            until = time.monotonic() + _REUSE_FOR * (time.monotonic() - began)
+            seconds = _REUSE_FOR * (time.monotonic() - began)
             for each in (key, (*key[:-1], self._also(result))) if self._also else (key,):
-                kept.pop(each, None)
-                kept[each] = until, result
-            while len(kept) > _MAX_KEPT:
-                del kept[next(iter(kept))]
+                kept.keep(each, result, seconds)
             return result

@@ -1,12 +1,11 @@
 """The shapes of baselines and reviews."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
+from trackrecord.processors.views.figures import Figures
 from trackrecord.schemas.patterns import Described
-
-Figures = dict[str, Any]
 
 
 class Baseline(Described):

@@ -8,11 +8,10 @@ from pydantic import AfterValidator, Field
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.views import questions
 from trackrecord.processors.views.browsing import listing
-from trackrecord.processors.views.browsing.behind import UnknownError
 from trackrecord.processors.views.browsing.comparison import comparison
 from trackrecord.processors.views.browsing.filters import Result, RunFilter
 from trackrecord.processors.views.browsing.versions import Pair, pair_of
-from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet import Fleet, UnknownError
 from trackrecord.processors.views.gate import first_seen
 from trackrecord.schemas.dimensions import Where
 from trackrecord.schemas.times import Time, format_time, parse_time, span_seconds
@@ -170,7 +169,7 @@ async def _compare(source: Source, query: CompareQuery) -> Json:
 
     agent, pair, warnings = await source.read(asked)
     if pair and pair.candidate == pair.baseline:
-        raise RefusedError(400, "the candidate and the baseline are the same version")
+        raise RefusedError(400, questions.SAME_VERSION)
     terms = query.agent, pair, query.filter(), query.sequential
     answer = await _COMPARED.of(source, *terms, 0, bool(warnings))
     # Counting refusals is slow, so only for an answer that they could overturn.

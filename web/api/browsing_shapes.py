@@ -6,7 +6,7 @@ from trackrecord.processors.views.browsing.filters import Result
 from trackrecord.processors.views.gate import Gate
 from trackrecord.schemas.contrasts import Contrast
 from trackrecord.schemas.patterns import Described
-from trackrecord.web.api.figures import Rated
+from trackrecord.web.api.figures import Rated, RatedRuns
 
 
 class AgentView(Described):
@@ -93,17 +93,13 @@ class KnownVersion(Described):
     baseline: bool
 
 
-class SideRate(Rated):
-    outcomes: int
-
-
 class SideFilter(Described):
     version: list[str]
     since: str | None
     until: str | None
 
 
-class ComparedSide(SideRate):
+class ComparedSide(RatedRuns):
     runs: SideFilter
     """The parameters of `/api/runs` that give its runs."""
 
@@ -116,8 +112,8 @@ class ComparedSides(Described):
 
 class ComparedRow(Described):
     value: str
-    baseline: SideRate
-    candidate: SideRate
+    baseline: RatedRuns
+    candidate: RatedRuns
     fails: bool
     """The gate fails this domain."""
 

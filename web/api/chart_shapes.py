@@ -1,10 +1,9 @@
 """The shapes of an agent's charts and heat map."""
 
-from typing import Any, Literal
+from typing import Literal
 
+from trackrecord.processors.views.figures import Figures
 from trackrecord.schemas.patterns import Described
-
-Figures = dict[str, Any]
 
 
 class Timeline(Described):

@@ -4,17 +4,12 @@ from typing import Literal
 
 from trackrecord.schemas.outputs import Severity
 from trackrecord.schemas.patterns import Described
-from trackrecord.web.api.figures import Rated
+from trackrecord.web.api.figures import RatedRuns
 
 
-class Lately(Rated):
-    outcomes: int
-
-
-class Group(Rated):
-    outcomes: int
+class Group(RatedRuns):
     verdicts: int
-    lately: Lately
+    lately: RatedRuns
     """Its last 100 outcomes in each agent."""
     other_rate: float | None
     """What the same agents achieve in their other runs."""

@@ -135,7 +135,7 @@ async def _gate(source: Source, query: queries.GateQuery) -> Json:
         parse_version(query.baseline) if query.baseline else None,
     )
     if candidate == baseline:
-        raise RefusedError(400, "the candidate and the baseline are the same version")
+        raise RefusedError(400, questions.SAME_VERSION)
     limits = limits_of(query.max_cost_ratio, query.max_duration_ratio, query.min_quality_ratio)
     release = questions.Release(
         query.agent,

@@ -14,6 +14,10 @@ class Rated(Described):
     crash_rate: float | None = None
 
 
+class RatedRuns(Rated):
+    outcomes: int
+
+
 class Mean(Described):
     values: int
     mean: float | None

@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from trackrecord.inputs.dimensions import where_of
-from trackrecord.processors.insights.lessons.kept import MAX_RUNS
 from trackrecord.processors.views.dimensions import MAX_SHOWN, SHOWN_IF_ASKED
 from trackrecord.processors.views.watching import Status
 from trackrecord.schemas.dimensions import MAX_DIMENSIONS, Where, condition
@@ -23,6 +22,7 @@ def _condition(text: str) -> str:
     return text
 
 
+_Condition = Annotated[str, AfterValidator(_condition)]
 VersionText = Annotated[str, AfterValidator(_version)]
 Ratio = Annotated[float, Field(gt=0)]
 
@@ -42,7 +42,7 @@ class AnyAgent(Query):
 
 
 class Filtered(Query):
-    where: list[Annotated[str, AfterValidator(_condition)]] = Field([], max_length=64)
+    where: list[_Condition] = Field([], max_length=64)
     """Only the runs with this dimension, as `NAME=VALUE`; may be repeated."""
 
     def filter(self) -> Where:
@@ -59,7 +59,7 @@ class DossierQuery(Filtered, OneAgent):
 
 
 class OutputsQuery(Filtered, AnyAgent):
-    where: list[Annotated[str, AfterValidator(_condition)]] = Field([], max_length=64)
+    where: list[_Condition] = Field([], max_length=64)
     """Only those that name this dimension, as `NAME=VALUE`; may be repeated."""
 
 
@@ -84,11 +84,6 @@ class FleetQuery(Filtered):
 class ReportQuery(Split, AnyAgent):
     last: int | None = Field(None, ge=1)
     """Find the patterns in each agent's last so many tasks."""
-
-
-class ExplainQuery(OneAgent):
-    last: int = Field(MAX_RUNS, ge=1)
-    """Its last so many runs."""
 
 
 class LessonsQuery(AnyAgent):

@@ -36,4 +36,4 @@ def asked_agents(fleet: Fleet, query: queries.AnyAgent) -> list[Agent]:
 
 
 def working_agents(fleet: Fleet, query: queries.AnyAgent) -> list[Agent]:
-    return [agent for agent in asked_agents(fleet, query) if query.agent or not agent.standing.retired]
+    return fleet.working() if query.agent is None else [named_agent(fleet, query.agent)]

@@ -1,9 +1,10 @@
 """The shapes of the API's answers, for its description. A test holds the real answers to them."""
 
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
+from trackrecord.processors.views.figures import Figures
 from trackrecord.processors.views.routing import Choice
 from trackrecord.processors.views.watching import Status
 from trackrecord.schemas.contrasts import Contrast
@@ -19,7 +20,6 @@ from trackrecord.web.api.dimension_shapes import DimensionTable, Selected
 from trackrecord.web.api.figures import Bunching, ByTask, Rated, Score
 from trackrecord.web.api.tool_shapes import ToolTable
 
-Figures = dict[str, Any]
 RestsOn = Literal["verdicts", "no_error", "both"] | None
 
 
@@ -268,26 +268,6 @@ class Patterns(Described):
     patterns: list[PatternUpdate]
 
 
-class Explanation(Described):
-    agent: str
-    outcomes: int
-    failures: int
-    outcomes_since_baseline: int
-    pages: list[str]
-    explained: dict[str, int]
-    failing_tasks: list[Figures]
-    slices: list[Figures]
-    loops: list[Figures]
-    lessons: list[Figures]
-    learned_sequences: list[Sequence]
-    readings: list[Reading]
-    unexplained: int
-    unexplained_share: float | None
-    unexplained_examples: list[str]
-    warnings: list[str]
-    """That the figures may not be up to date, or that successes are only assumed."""
-
-
 class OwnedLesson(Lesson):
     agent: str
     reading: Reading | None
@@ -297,17 +277,6 @@ class Lessons(Described):
     lessons: list[OwnedLesson]
     prompt: str
     """The same as text for a prompt."""
-
-
-class Improvements(Described):
-    as_of: str
-    health: Figures
-    quick_wins: list[Figures]
-    strategic: list[Figures]
-    plan: dict[str, list[Figures]]
-    agents: dict[str, Figures]
-    warnings: list[str]
-    """That the figures may not be up to date, or that successes are only assumed."""
 
 
 class Baselines(Described):

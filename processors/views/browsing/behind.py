@@ -11,14 +11,10 @@ from trackrecord.processors.record.run_table import RunTable
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.record.tools import Tools
 from trackrecord.processors.views.browsing.filters import RunFilter, keys_of, narrowed, with_ids
-from trackrecord.processors.views.fleet import Fleet
+from trackrecord.processors.views.fleet import Fleet, UnknownError
 from trackrecord.schemas.dimensions import Where, in_words
 from trackrecord.schemas.entries import DIGEST_BYTES
 from trackrecord.schemas.times import format_minute, parse_time
-
-
-class UnknownError(Exception):
-    """Its message names the lesson or the alert."""
 
 
 class Behind(NamedTuple):

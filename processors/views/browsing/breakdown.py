@@ -1,16 +1,15 @@
 """Two sets of runs side by side, for each domain, task type and value of a dimension."""
 
 from collections.abc import Collection, Iterator
-from typing import Any
 
 import numpy as np
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.run_table import RunTable
+from trackrecord.processors.views.figures import Figures, counts_of
 from trackrecord.processors.views.groups import Codes, Groups
 from trackrecord.schemas.dimensions import MAX_DIMENSIONS
 
-Figures = dict[str, Any]
 Grouped = tuple[RunTable, Codes]
 MAX_ROWS = 20
 _STANDS_OUT = 3.0
@@ -55,10 +54,9 @@ def _chosen(old: Groups, new: Groups, values: list[str], failing: Collection[str
 def _groupings(sides: list[RunTable]) -> Iterator[tuple[str, str, list[Grouped], list[str]]]:
     yield "domain", "domain", *_by_work(sides, slice(1, None))
     yield "task_type", "task type", *_by_work(sides, slice(1))
-    codes = np.concatenate([runs.coded("dimensions")[0] for runs in sides])
     sizes: dict[str, int] = {}
-    for pairs, size in zip(sides[0].coded("dimensions")[1], np.bincount(codes).tolist(), strict=False):
-        for name, _ in pairs if size else ():
+    for pairs, size in counts_of(sides[0] + sides[1], "dimensions"):
+        for name, _ in pairs:
             sizes[name] = sizes.get(name, 0) + size
     for name in sorted(sorted(sizes, key=sizes.__getitem__, reverse=True)[: 2 * MAX_DIMENSIONS]):
         yield (

@@ -1,7 +1,6 @@
 """Two versions of an agent: the gate's answer, and the runs of each side as they were."""
 
 import dataclasses
-from typing import Any
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.contrasts import ranking
@@ -9,13 +8,12 @@ from trackrecord.processors.record.run_table import RunTable
 from trackrecord.processors.views.browsing.breakdown import breakdown, side_figures
 from trackrecord.processors.views.browsing.filters import RunFilter, name_of, narrowed
 from trackrecord.processors.views.browsing.versions import Pair, known_versions
+from trackrecord.processors.views.figures import Figures
 from trackrecord.processors.views.gate import Gate
 from trackrecord.processors.views.gate.sides import NothingToCompareError, Sides
 from trackrecord.processors.views.groups import whole
 from trackrecord.schemas.dimensions import Where
 from trackrecord.schemas.times import format_time, parse_time
-
-Figures = dict[str, Any]
 
 
 def _side(agent: Agent, log: RunTable, own: RunTable, where: Where) -> tuple[RunTable, Figures | None]:

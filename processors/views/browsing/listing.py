@@ -18,11 +18,11 @@ from trackrecord.processors.record.runs import KINDS, Runs
 from trackrecord.processors.record.version_records import VersionRecords
 from trackrecord.processors.views.browsing.behind import behind_alert, behind_lesson
 from trackrecord.processors.views.browsing.filters import RunFilter, name_of, narrowed, results_of, with_last
+from trackrecord.processors.views.figures import Figures, counts_of
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.groups import whole
 from trackrecord.schemas.times import format_time
 
-Figures = dict[str, Any]
 PAGE = 50
 MAX_CHOICES = 50
 _CHOICES_FROM = 2_000
@@ -64,8 +64,7 @@ def _choices(agent: Agent) -> Figures:
     found: dict[str, dict[str, int]] = {"domain": {}, "task_type": {}, "where": {}}
 
     def count(column: str, choice: str, values_in: Any) -> None:
-        codes, distinct = runs.coded(column)
-        for each, size in zip(distinct, np.bincount(codes).tolist(), strict=False):
+        for each, size in counts_of(runs, column):
             for value in filter(None, values_in(each)):
                 found[choice][value] = found[choice].get(value, 0) + size
 

@@ -13,13 +13,14 @@ from trackrecord.processors.record.version_records import VersionRecords
 from trackrecord.processors.stats.exact import exceeds
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.gate import Gate, Terms, judge
-from trackrecord.processors.views.gate.matching import by_version, listed, with_task_ids
+from trackrecord.processors.views.gate.matching import by_version, versions_of, with_task_ids
 from trackrecord.processors.views.gate.sides import NothingToCompareError, Sides
-from trackrecord.processors.views.gate.suite import lacking_tasks
+from trackrecord.processors.views.gate.suite import lacking_tasks, too_few_verdicts
 from trackrecord.processors.views.gate.tasks import MAX_MISSING
 from trackrecord.schemas.dimensions import EVERYWHERE, Where
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import Version, format_version, select
+from trackrecord.schemas.wording import listed
 
 
 class Results(NamedTuple):
@@ -40,7 +41,7 @@ class Results(NamedTuple):
 
 def _runs_of(results: Results, name: str, notes: list[str]) -> tuple[Agent, list[Outcome]]:
     agent = results.fleet.agent(name)
-    others = listed([each.name for each in results.fleet.agents() if each is not agent])
+    others = listed([each.name for each in results.fleet.agents() if each is not agent], between="; ")
     if agent is None or not (runs := [run for _, run in agent[Runs].last(agent[Runs].end)]):
         raise NothingToCompareError(
             f"{results.name} has no runs of an agent {name!r}" + (f" (it has {others})" if others else "")
@@ -50,10 +51,8 @@ def _runs_of(results: Results, name: str, notes: list[str]) -> tuple[Agent, list
     notes += results.fleet.gaps()
     if results.version is None:
         return agent, runs
-    known = sorted({run.version for run in runs})
-    if not (wanted := select(results.version, known)):
-        versions = listed([format_version(each) or "none" for each in known])
-        raise NothingToCompareError(f"there are no runs of {results.label()} (it has {versions})")
+    if not (wanted := select(results.version, sorted({run.version for run in runs}))):
+        raise NothingToCompareError(f"there are no runs of {results.label()} (it has {versions_of(runs)})")
     return agent, [run for run in runs if run.version in wanted]
 
 
@@ -76,9 +75,11 @@ def _lacking(result: Gate, old: list[Outcome], new: list[Outcome], most: float) 
     if found := lacking_tasks(result.tasks, most, counts_unscored=not is_sample):
         return found
     before, after = (sum(run.success is not None for run in runs) for runs in (old, new))
-    if result.verdict == "pass" and not result.tasks.compared and exceeds((1 - most) * before, after):
-        return [f"the candidate has {after:,} verdicts, and the baseline has {before:,}"]
-    return []
+    return (
+        too_few_verdicts(before, after, most)
+        if result.verdict == "pass" and not result.tasks.compared
+        else []
+    )
 
 
 def compare(

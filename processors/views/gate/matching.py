@@ -10,14 +10,16 @@ from msgspec.structs import replace
 
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.versions import PARTS, Version, format_version
+from trackrecord.schemas.wording import listed
 
 Both = Sequence[list[Outcome]]
 """The baseline's runs, then the candidate's."""
-_NAMED = 5
 
 
-def listed(names: Sequence[str]) -> str:
-    return "; ".join(names[:_NAMED]) + (f" and {len(names) - _NAMED:,} more" if names[_NAMED:] else "")
+def versions_of(runs: list[Outcome]) -> str:
+    return listed(
+        [format_version(each) or "none" for each in sorted({run.version for run in runs})], between="; "
+    )
 
 
 def with_task_ids(both: Both, notes: list[str]) -> Both:
@@ -67,10 +69,9 @@ def by_version(both: Both, labels: Sequence[str], notes: list[str]) -> Both:
     }
     how = f"each {' and '.join(PARTS[part] for part in parts)} is compared with itself"
     for label, side, runs in zip(labels, ("baseline", "candidate"), both, strict=True):
-        if len(versions := sorted({run.version for run in runs})) > 1:
-            names = listed([format_version(each) or "none" for each in versions])
+        if (count := len({run.version for run in runs})) > 1:
             notes.append(
-                f"{label} mixes {len(versions):,} versions ({names}): "
+                f"{label} mixes {count:,} versions ({versions_of(runs)}): "
                 f"{how if parts else 'they count as one'}, unless --{side} picks one"
             )
     notes += [

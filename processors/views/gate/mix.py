@@ -14,6 +14,7 @@ import numpy as np
 from trackrecord.processors.record.measures import SUCCESS
 from trackrecord.processors.record.profiles import size
 from trackrecord.processors.record.run_table import Coded, Mask, RunTable
+from trackrecord.processors.views.figures import counts_of
 from trackrecord.processors.views.gate.sides import Sides
 from trackrecord.processors.views.gate.strata import PAIRING, Codes, Side
 
@@ -58,12 +59,11 @@ def _crossed(*columns: Codes) -> Codes:
     return codes
 
 
-def names_in(runs: RunTable) -> list[str]:
+def _names_in(runs: RunTable) -> list[str]:
     """The commonest first."""
-    codes, distinct = runs.coded("dimensions")
     counts: dict[str, int] = {}
-    for dimensions, count in zip(distinct, np.bincount(codes).tolist(), strict=False):
-        for name, _ in dimensions if count else ():
+    for dimensions, count in counts_of(runs, "dimensions"):
+        for name, _ in dimensions:
             counts[name] = counts.get(name, 0) + count
     return sorted(counts, key=lambda name: (-counts[name], name))[:_MOST_NAMES]
 
@@ -78,7 +78,7 @@ class Adjustment:
     def __init__(self, sides: Sides, by: Collection[str], ignored: Collection[str]) -> None:
         self.sides, self.mix, self._log = sides, Mix(), sides.log
         self.notes: list[str] = []
-        if not (names := [name for name in names_in(sides.candidate.table) if name not in ignored]):
+        if not (names := [name for name in _names_in(sides.candidate.table) if name not in ignored]):
             return
         logged = sides.logged()
         self._old, self._new = (np.isin(self._log.numbers, side.table.numbers) for side in logged.both())

@@ -28,6 +28,12 @@ def lacking_tasks(tasks: Tasks, most: float, *, counts_unscored: bool = True) ->
     ]
 
 
+def too_few_verdicts(before: int, after: int, most: float) -> list[str]:
+    """The same, where no tasks pair."""
+    lacks = exceeds((1 - most) * before, after)
+    return [f"the candidate has {after:,} verdicts, and the baseline has {before:,}"] if lacks else []
+
+
 class Suite:
     def __init__(self, sides: Sides, result: Gate) -> None:
         """`result` has its evidence already."""
@@ -61,8 +67,8 @@ class Suite:
             # A frozen baseline has counts, and no runs.
             before = result.overall.baseline_outcomes
         found = lacking_tasks(self.tasks, most) or [*gaps.obstacles]
-        if not (found or self.tasks.compared) and exceeds((1 - most) * before, after):
-            found.append(f"the candidate has {after:,} verdicts, and the baseline has {before:,}")
+        if not (found or self.tasks.compared):
+            found = too_few_verdicts(before, after, most)
         ended = after if self._is_scored_only else len(self._new.having("success"))
         if not found and 2 * ended <= len(self._new):
             found.append(f"only {ended:,} of the candidate's {len(self._new):,} runs have a verdict")

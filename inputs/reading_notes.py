@@ -2,7 +2,6 @@
 
 import shlex
 
-from trackrecord.api.showing import some
 from trackrecord.inputs.dimensions import LEFT_OUT
 from trackrecord.inputs.event_files import EventFiles
 from trackrecord.inputs.lines import WINDOWS_1252
@@ -14,8 +13,10 @@ from trackrecord.inputs.saved.scores import NO_NUMBERS
 from trackrecord.inputs.saved.survey import MAX_NAMES
 from trackrecord.inputs.saved.verdicts import UNKNOWN_WORDS
 from trackrecord.schemas.dimensions import CONDITION
+from trackrecord.schemas.wording import counted, listed
 
 _SKIPPED_SHOWN = 5
+_NAMED = 3
 
 
 def doubts(files: EventFiles) -> list[str]:
@@ -41,13 +42,18 @@ def doubts(files: EventFiles) -> list[str]:
     ]
     if files.fractions:
         said.append(
-            f"{some(files.fractions)}: quality never exceeds 1, but its scale is 0 to 100; if these are "
-            "fractions, multiply them by 100, or keep them apart with --map quality=measures.quality"
+            f"{listed(files.fractions, _NAMED)}: quality never exceeds 1, but its scale is 0 to 100; "
+            "if these are fractions, multiply them by 100, or keep them apart with "
+            "--map quality=measures.quality"
         )
     if files.serials:
-        said.append(f"{some(files.serials)}: its times lie in 1970; for Excel's days, give --map time=date")
+        said.append(
+            f"{listed(files.serials, _NAMED)}: its times lie in 1970; for Excel's days, give --map time=date"
+        )
     if recoded := [facts.name for facts in files.facts if WINDOWS_1252 in facts.traits]:
-        said.append(f"{some(recoded)}: not UTF-8, so read as {WINDOWS_1252}; --encoding names another")
+        said.append(
+            f"{listed(recoded, _NAMED)}: not UTF-8, so read as {WINDOWS_1252}; --encoding names another"
+        )
     for how in sorted(files.survey.cut_short, reverse=True):
         said.append(f"more fields were {how}: only the first {MAX_NAMES} are listed")
     for one, other in sorted(files.labels.alike):
@@ -82,7 +88,7 @@ def why_no_events(files: EventFiles) -> str | None:
     if files.read > files.refused:
         return None
     if files.read:
-        why = f"each of the {files.read:,} record{'s' * (files.read > 1)} was refused"
+        why = f"each of the {counted(files.read, 'record')} was refused"
     elif any(facts.format == OTLP for facts in files.facts):
         why = NO_RUNS
     elif said := next((facts.why_empty for facts in files.facts if facts.why_empty), None):
@@ -93,7 +99,7 @@ def why_no_events(files: EventFiles) -> str | None:
         why = files.facts[0].skipped if len(files.facts) == 1 else "no file holds any"
     else:
         why = "it is empty"
-    return f"{some(files.names)}: no events: {why}"
+    return f"{listed(files.names, _NAMED)}: no events: {why}"
 
 
 def notes_on(files: EventFiles) -> list[str]:
