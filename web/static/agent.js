@@ -85,9 +85,9 @@ function tiles(agent) {
     );
   };
   const others = [
-    mean("Mean duration", "mean_duration_s", (value) => `${amount(value)} s`),
+    mean("Mean duration", "mean_duration_s", inSeconds),
     mean("Mean tokens", "mean_tokens", amount),
-    mean("Mean cost", "mean_cost_usd", (value) => `$${amount(value)}`),
+    mean("Mean cost", "mean_cost_usd", dollars),
     mean("Mean quality", "mean_quality", amount),
     agent.efficiency !== null &&
       tile("Productive calls", "all time", { where: [] }, percent(agent.efficiency), `of ${amount(agent.tool_calls)}`),

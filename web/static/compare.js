@@ -68,19 +68,6 @@ function versionPickers(data) {
 }
 
 function compareHead(data) {
-  const chip = (text) =>
-    h(
-      "a",
-      {
-        class: "chip filter",
-        href: linkTo({ ...place(), where: filters().filter((each) => each !== text) }),
-        title: "Remove this filter",
-      },
-      spoken("Remove the filter "),
-      `${splitFilter(text)[0]} `,
-      h("b", {}, splitFilter(text)[1] || "none"),
-      h("span", { "aria-hidden": true }, " ×"),
-    );
   return [
     h("h1", {}, `Versions of ${data.agent}`),
     data.gate && versionPickers(data),
@@ -91,8 +78,7 @@ function compareHead(data) {
         { class: "muted" },
         withCode("This file holds only this comparison. `trackrecord replay --serve` compares any two versions."),
       ),
-    filters().length > 0 &&
-      h("nav", { class: "filters", "aria-label": "Filters" }, "Only runs with", filters().map(chip)),
+    filterBar(),
   ];
 }
 

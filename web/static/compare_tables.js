@@ -2,10 +2,10 @@
 
 const COMPARED_SIDES = ["baseline", "candidate"];
 const COMPARED_MEANS = {
-  cost_usd: ["Cost", (value) => `$${amount(value)}`],
-  duration_s: ["Duration", (value) => `${amount(value)} s`],
-  tokens: ["Tokens", (value) => amount(value)],
-  quality: ["Quality", (value) => amount(value)],
+  cost_usd: ["Cost", dollars],
+  duration_s: ["Duration", inSeconds],
+  tokens: ["Tokens", amount],
+  quality: ["Quality", amount],
 };
 
 const sideRuns = (data, side, filter, ...children) =>
@@ -21,7 +21,6 @@ function pointsApart(before, after) {
 }
 
 function comparedTable(title, first, rows, { bars = false, legend } = {}) {
-  const head = (text, classes = "figure") => h("th", { scope: "col", class: classes }, text);
   return h(
     "section",
     { class: "card dimension compared", "data-key": title },
@@ -32,11 +31,11 @@ function comparedTable(title, first, rows, { bars = false, legend } = {}) {
       h(
         "tr",
         {},
-        head(first, ""),
+        columnHead(first, ""),
         h("td", { class: "wide" }, bars && h("small", { "aria-hidden": true }, "0 to 100%, the baseline above")),
-        head("Baseline"),
-        head("Candidate"),
-        head("Change"),
+        columnHead("Baseline"),
+        columnHead("Candidate"),
+        columnHead("Change"),
       ),
       rows,
     ),
@@ -86,10 +85,7 @@ function rateRow(data, label, row, filter) {
 }
 
 function ratesCard(data, { kind, name, rows, left_out: leftOut }) {
-  const filter = (value) =>
-    kind === "dimension"
-      ? { where: [...filters().filter((each) => splitFilter(each)[0] !== name), `${name}=${value}`] }
-      : { [kind]: value };
+  const filter = (value) => (kind === "dimension" ? { where: filtersWith(name, value) } : { [kind]: value });
   return comparedTable(
     `Success by ${name}`,
     counted(rows.length + leftOut, "value"),

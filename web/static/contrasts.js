@@ -40,7 +40,7 @@ function contrastItem(contrast, agent, among) {
       runsLink(
         { agent, ...among, trait, result },
         result ? "See the failed runs" : "See the runs",
-        h("span", { class: "spoken" }, ` with ${value}`),
+        spoken(` with ${value}`),
       ),
     ),
     runLinks("For example", contrast.examples, agent),

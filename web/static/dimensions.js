@@ -6,23 +6,22 @@ const MOST_TAGS = 2;
 const firing = ({ kind, metric, value, expected }) =>
   kind === "regression" && metric === "success_rate" ? `fell ${percent(expected)} → ${percent(value)}` : words(kind);
 
-function withFilter(name, value) {
-  const others = filters().filter((each) => !each.startsWith(`${name}=`));
-  return linkTo({ agent: place().agent, where: [...others, `${name}=${value}`] });
-}
+const withFilter = (name, value) => linkTo({ agent: place().agent, where: filtersWith(name, value) });
+
+// `href` is the place without that filter.
+const filterChip = (href, key, name, value, after) =>
+  h(
+    "a",
+    { class: "chip filter", href, title: "Remove this filter", "data-key": key },
+    spoken("Remove the filter "),
+    value ? [name && `${name} `, h("b", {}, value)] : `no ${name}`,
+    after,
+    h("span", { "aria-hidden": true }, " ×"),
+  );
 
 function filterBar() {
-  const chip = (text) => {
-    const [name, value] = splitFilter(text);
-    const href = linkTo({ ...place(), offset: "", where: filters().filter((each) => each !== text) });
-    return h(
-      "a",
-      { class: "chip filter", href, title: "Remove this filter", "data-key": text },
-      spoken("Remove the filter "),
-      value ? [`${name} `, h("b", {}, value)] : `no ${name}`,
-      h("span", { "aria-hidden": true }, " ×"),
-    );
-  };
+  const without = (text) => linkTo({ ...place(), offset: "", where: filters().filter((each) => each !== text) });
+  const chip = (text) => filterChip(without(text), text, ...splitFilter(text));
   return filters().length > 0 && h("nav", { class: "filters", "aria-label": "Filters" }, "Only runs with", filters().map(chip));
 }
 
@@ -98,7 +97,7 @@ function valueRow(name, row, label, shown) {
     h("td", { class: "wide" }, intervalBar(row)),
     rateCell(row, "all"),
     shown.lately && rateCell(row.lately, "lately"),
-    shown.cost && h("td", { class: "figure wide" }, row.cost_usd === null ? "–" : `$${amount(row.cost_usd)}`),
+    shown.cost && h("td", { class: "figure wide" }, row.cost_usd === null ? "–" : dollars(row.cost_usd)),
   );
 }
 
@@ -118,7 +117,6 @@ function dimensionCard([name, table]) {
     cost: some((row) => row.cost_usd !== null),
   };
   const lately = Math.max(...rows.map(([row]) => Math.ceil(row.lately.outcomes / row.agents)));
-  const head = (text, classes = "figure") => h("th", { scope: "col", class: classes }, text);
   return h(
     "section",
     { class: "card dimension", "data-key": `by ${name}` },
@@ -129,14 +127,14 @@ function dimensionCard([name, table]) {
       h(
         "tr",
         {},
-        head(counted(table.distinct_values, "value"), ""),
-        head("Runs"),
-        shown.agents && head("Agents", "figure wide"),
-        shown.verdicts && head("Verdicts", "figure wide"),
-        head("0 to 100%; │ the other runs", "wide"),
-        head("Success", "figure rate"),
-        shown.lately && head("Lately", "figure rate"),
-        shown.cost && head("Cost", "figure wide"),
+        columnHead(counted(table.distinct_values, "value"), ""),
+        columnHead("Runs"),
+        shown.agents && columnHead("Agents", "figure wide"),
+        shown.verdicts && columnHead("Verdicts", "figure wide"),
+        columnHead("0 to 100%; │ the other runs", "wide"),
+        columnHead("Success", "figure rate"),
+        shown.lately && columnHead("Lately", "figure rate"),
+        shown.cost && columnHead("Cost", "figure wide"),
       ),
       rows.map(([row, label]) => valueRow(name, row, label, shown)),
     ),

@@ -41,19 +41,31 @@ const folded = (parts, most, wrap = (some) => some) => [
   parts.length > most &&
     h("details", { class: "more" }, h("summary", {}, `${amount(parts.length - most)} more`), wrap(parts.slice(most))),
 ];
+const columnHead = (text, classes = "figure") => h("th", { scope: "col", class: classes }, text);
+
+// `back` and `onward` are each a label and an address, or false at that end.
+function pager(name, { offset, shown, matching }, back, onward) {
+  const step = (to) => to && h("a", { href: to[1], "data-key": to[0] }, to[0]);
+  const range = shown > 0 && h("span", {}, `${amount(offset + 1)}–${amount(offset + shown)} of ${amount(matching)}`);
+  return (back || onward) && h("nav", { class: "pager", "aria-label": name }, step(back), range, step(onward));
+}
+
 // Text for screen readers alone.
 const spoken = (text) => h("span", { class: "spoken" }, text);
 // Says it once, when the reader pauses.
 const announce = (text) => fill(byId("said"), text);
 
 // Each `#view=NAME` has `load(place, where)`, which gives its data; `head` and `body`, which draw that data; a `title`,
-// as text or from the place; and perhaps `found(data)`, which is announced when the reader has changed a filter.
+// and perhaps `found(data)`, which is announced when the reader has changed a filter.
 const VIEWS = {};
 
 // The place is all in the fragment, so links also work in a saved file.
 const place = () => Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
 const filters = (hash = location.hash) => new URLSearchParams(hash.slice(1)).getAll("where");
 const splitFilter = (text) => [text.split("=", 1)[0], text.split("=").slice(1).join("=")];
+// The filters, with this value in the place of its dimension's others.
+const filtersWith = (name, value) => [...filters().filter((each) => splitFilter(each)[0] !== name), `${name}=${value}`];
+const firstRow = () => Math.max(0, Number.parseInt(place().offset, 10) || 0);
 const queryOf = (values) =>
   new URLSearchParams(
     Object.entries(values).flatMap(([name, given]) => [given].flat().filter(Boolean).map((value) => [name, value])),
@@ -61,3 +73,4 @@ const queryOf = (values) =>
 const linkTo = (values) => `#${queryOf(values)}`;
 // Another place under the same filter.
 const within = (values) => linkTo({ ...values, where: filters() });
+const fromRow = (offset) => within({ ...place(), offset });

@@ -158,20 +158,13 @@ function fleetRow(row, fleet, isStale, usual) {
   return h("li", { "data-key": row.agent }, summary, runs);
 }
 
-const firstRow = () => Math.max(0, Number.parseInt(place().offset, 10) || 0);
-
-function pager(fleet, offset) {
-  const step = (label, to) => h("a", { href: within({ ...place(), offset: to }), "data-key": label }, label);
-  const end = offset + fleet.agents.length;
-  return (
-    fleet.matching > PAGE_SIZE &&
-    h(
-      "nav",
-      { class: "pager", "aria-label": "More agents" },
-      offset > 0 && step("← Worse", Math.max(0, offset - PAGE_SIZE)),
-      h("span", {}, `${amount(offset + 1)}–${amount(end)} of ${amount(fleet.matching)}`),
-      end < fleet.matching && step("Better →", end),
-    )
+function fleetPager({ agents, matching }) {
+  const offset = firstRow();
+  return pager(
+    "More agents",
+    { offset, shown: agents.length, matching },
+    offset > 0 && ["← Worse", fromRow(Math.max(0, offset - PAGE_SIZE))],
+    offset + agents.length < matching && ["Better →", fromRow(offset + agents.length)],
   );
 }
 
@@ -210,7 +203,7 @@ function fleetBody(fleet, isStale) {
       head,
       h("ul", { role: "list" }, fleet.agents.map((row) => fleetRow(row, fleet, isStale, usual))),
     ),
-    pager(fleet, firstRow()),
+    fleetPager(fleet),
     dimensionCards(fleet.dimensions),
     toolCard(fleet.tools),
   ];

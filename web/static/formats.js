@@ -46,6 +46,8 @@ function amount(value) {
   return GROUPED.format(Number(fixed(value, Math.min(20, Math.max(0, decimals)))));
 }
 
+const dollars = (value) => `$${amount(value)}`;
+const inSeconds = (value) => `${amount(value)} s`;
 const fromTo = ([low, high]) => `${amount(low)} to ${amount(high)}`;
 const counted = (count, noun) => `${amount(count)} ${noun}${count === 1 ? "" : "s"}`;
 const versions = (live) => live.map((version) => version.split(",").filter(Boolean).join(", "));

@@ -73,7 +73,6 @@ function patternTable(agent) {
       hasFleet && rate(fleet),
     );
   };
-  const head = (text, classes = "figure") => h("th", { scope: "col", class: classes }, text);
   return (
     patterns.length > 0 &&
     h(
@@ -82,7 +81,7 @@ function patternTable(agent) {
       h(
         "table",
         { "aria-label": "Work that stands out" },
-        h("tr", {}, head("Stands out", ""), head("Verdicts", "figure wide"), head("Success"), head("Other work"), hasFleet && head("Other agents")),
+        h("tr", {}, columnHead("Stands out", ""), columnHead("Verdicts", "figure wide"), columnHead("Success"), columnHead("Other work"), hasFleet && columnHead("Other agents")),
         patterns.map(row),
       ),
     )

@@ -71,7 +71,6 @@ function lasted(seconds) {
 }
 
 const isHistoryFiltered = () => ["kind", "severity", "state", "search", "where"].some((name) => place()[name]);
-const historyOffset = () => Math.max(0, Number.parseInt(place().offset, 10) || 0);
 const historyCount = ({ matching, firing }) =>
   `${counted(matching, "alert")}${isHistoryFiltered() ? ` ${matching === 1 ? "matches" : "match"}` : ""}, ${amount(firing)} firing`;
 
@@ -186,9 +185,8 @@ function historyRow(alert, data) {
 }
 
 function historyBody(data) {
-  const [offset, { caps, matching }] = [historyOffset(), data];
+  const [offset, { caps, matching }] = [firstRow(), data];
   const end = offset + data.alerts.length;
-  const step = (label, to) => h("a", { href: within({ ...place(), offset: to }), "data-key": label }, label);
   const none = matching
     ? "There are fewer alerts than that."
     : isHistoryFiltered()
@@ -202,14 +200,12 @@ function historyBody(data) {
           data.alerts.map((alert) => historyRow(alert, data)),
         )
       : nothing(none),
-    (offset > 0 || end < matching) &&
-      h(
-        "nav",
-        { class: "pager", "aria-label": "Pages" },
-        offset > 0 && step("← Newer", Math.max(0, Math.min(offset, matching) - HISTORY_PAGE)),
-        data.alerts.length > 0 && h("span", {}, `${amount(offset + 1)}–${amount(end)} of ${amount(matching)}`),
-        end < matching && step("Older →", end),
-      ),
+    pager(
+      "Pages",
+      { offset, shown: data.alerts.length, matching },
+      offset > 0 && ["← Newer", fromRow(Math.max(0, Math.min(offset, matching) - HISTORY_PAGE))],
+      end < matching && ["Older →", fromRow(end)],
+    ),
     h(
       "p",
       { class: "legend" },
@@ -226,7 +222,7 @@ function historyBody(data) {
 VIEWS.history = {
   title: "Alerts",
   load({ agent, kind, severity, state, search }, where) {
-    const query = { agent, kind, severity, state, search, where, offset: historyOffset() };
+    const query = { agent, kind, severity, state, search, where, offset: firstRow() };
     return config.saved ? savedHistory(query) : ask("history", { ...query, limit: HISTORY_PAGE });
   },
   head: historyHead,

@@ -27,7 +27,7 @@ function viewTabs() {
   const tab = ([name, label]) => {
     const view = ["fleet", "agent"].includes(name) ? "" : name;
     const href = config.saved ? linkTo({ view, agent }) : within({ view, agent });
-    return VIEWS[name] && h("a", { href, "data-key": name, "aria-current": name === viewName() ? "page" : null }, label);
+    return h("a", { href, "data-key": name, "aria-current": name === viewName() ? "page" : null }, label);
   };
   return [
     agent && h("a", { class: "back", href: config.saved ? "#" : within({}) }, "← Fleet"),
@@ -38,11 +38,10 @@ function viewTabs() {
 function draw() {
   const { data, fault, isAnswer } = shown;
   const view = VIEWS[viewName()];
-  const title = typeof view.title === "function" ? view.title(place()) : view.title;
   const isMissing = fault instanceof NotFound;
   const troubles = [...(fault && !isMissing ? [fault.message] : []), ...(data?.warnings ?? [])];
   const isStale = troubles.length > 0;
-  const names = present([title, place().agent]);
+  const names = present([view.title, place().agent]);
   document.title = [...names, "trackrecord"].join(" · ");
   patch(byId("views"), viewTabs());
   drawNotices(data, troubles);

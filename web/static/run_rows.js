@@ -14,10 +14,7 @@ function runRow(run, agent, shown) {
   const narrow = (changes, ...text) => h("a", { href: refiltered(changes) }, text);
   const figure = (name, label, show) =>
     shown(name) && h("td", { class: "figure", "data-label": label }, run[name] === null ? "" : show(run[name]));
-  const dimension = ([name, value]) => {
-    const others = filters().filter((each) => splitFilter(each)[0] !== name);
-    return h("span", {}, `${name} `, narrow({ where: [...others, `${name}=${value}`] }, value));
-  };
+  const dimension = ([name, value]) => h("span", {}, `${name} `, narrow({ where: filtersWith(name, value) }, value));
   const call = (trait) => {
     const [kind, value] = splitTrait(trait);
     const text = { sequence: words(value), length: value.replace("at least ", "") }[kind] ?? value;
@@ -83,9 +80,9 @@ function runRow(run, agent, shown) {
           ),
           h("small", { class: "parts" }, Object.entries(run.dimensions).map(dimension)),
         ),
-      figure("duration_s", "", (value) => `${amount(value)} s`),
+      figure("duration_s", "", inSeconds),
       figure("tokens", " tokens", amount),
-      figure("cost_usd", "", (value) => `$${amount(value)}`),
+      figure("cost_usd", "", dollars),
       shown("scores") &&
         h(
           "td",
@@ -115,7 +112,7 @@ function runsTable({ runs, agent }) {
   const optional = { work: "Work", duration_s: "Duration", tokens: "Tokens", cost_usd: "Cost", scores: "Scores" };
   const names = Object.keys(optional).filter((name) => runs.some(has[name] ?? ((run) => run[name] !== null)));
   const shown = (name) => (name === "columns" ? 3 + names.length : names.includes(name));
-  const head = (text, name) => h("th", { scope: "col", class: name && !has[name] ? "figure" : null }, text);
+  const head = (text, name) => columnHead(text, name && !has[name] ? "figure" : null);
   return h(
     "table",
     { class: "run-list", "aria-label": "Runs, the newest first" },

@@ -61,7 +61,7 @@ const refiltered = (changes) => linkTo({ view: "runs", agent: place().agent, ...
 
 async function loadRuns({ agent, offset }) {
   if (!agent) throw new NotFound("runs are listed by agent: choose one in the fleet");
-  if (config.saved) return savedRuns(agent, runFilters(), offset);
+  if (config.saved) return savedRuns(agent, runFilters());
   const { hash } = location;
   const pin = pinnedRuns;
   const data = await ask("runs", { agent, ...runFilters(), page: offset ?? (pin.hash === hash ? pin.page : null) });
@@ -78,19 +78,8 @@ function runChip(name, value) {
   if (["alert", "lesson"].includes(name)) [key, rest] = ["behind one", name];
   const isTime = ["since", "until"].includes(name) && /^\d{4}-.*Z$/.test(value) && Date.parse(value);
   const text = name === "version" ? versionName(value) : isTime ? minute(value) : rest;
-  return h(
-    "a",
-    {
-      class: "chip filter",
-      href: refiltered({ [name]: others }),
-      "data-key": `${name} ${value}`,
-      title: "Remove this filter",
-    },
-    spoken("Remove the filter "),
-    text ? [key && `${key} `, h("b", {}, text)] : `no ${key}`,
-    name === "since" && /^[\d.]+[smhd]$/.test(value) && " ago",
-    h("span", { "aria-hidden": true }, " ×"),
-  );
+  const isSpan = name === "since" && /^[\d.]+[smhd]$/.test(value);
+  return filterChip(refiltered({ [name]: others }), `${name} ${value}`, key, text, isSpan && " ago");
 }
 
 const splitTrait = (trait) => [words(trait.split(":", 1)[0]), trait.split(":").slice(1).join(":")];
@@ -183,24 +172,13 @@ function runsSummary(data) {
   );
 }
 
-function runsPager(data) {
-  const step = (label, offset) => h("a", { href: refiltered({ offset }), "data-key": label }, label);
-  return (
-    (data.newer || data.older) &&
-    h(
-      "nav",
-      { class: "pager", "aria-label": "Pages" },
-      data.newer && step("← Newer", data.newer),
-      data.runs.length > 0 &&
-        h(
-          "span",
-          {},
-          `${amount(data.offset + 1)}–${amount(data.offset + data.runs.length)} of ${amount(data.matching)}`,
-        ),
-      data.older && step("Older →", data.older),
-    )
+const runsPager = ({ offset, runs, matching, newer, older }) =>
+  pager(
+    "Pages",
+    { offset, shown: runs.length, matching },
+    newer && ["← Newer", refiltered({ offset: newer })],
+    older && ["Older →", refiltered({ offset: older })],
   );
-}
 
 function showArrivedRuns({ newest }) {
   refine({});

@@ -45,7 +45,7 @@ function whyNotSaved(agent, lists) {
   return Object.entries(lists).every(canAnswer) ? null : NOT_SAVED;
 }
 
-function savedRuns(agent, lists, offset) {
+function savedRuns(agent, lists) {
   const [held, fault] = [savedBrowsing(agent), whyNotSaved(agent, lists)];
   if (fault) throw new NotFound(fault);
   // Values of one filter, or of one dimension, are alternatives.
@@ -60,7 +60,7 @@ function savedRuns(agent, lists, offset) {
   const { result, ...others } = lists;
   const all = held.runs.filter((run) => Object.entries(others).every(([name, values]) => meets(run, name, values)));
   const found = all.filter((run) => !result || run.result === result[0]);
-  const start = Math.max(0, Number.parseInt(offset, 10) || 0);
+  const start = firstRow();
   const count = (name) => [name, all.filter((run) => run.result === name).length];
   return {
     ...held.latest,

@@ -8,7 +8,7 @@ const isAlerting = (row) => row.alerting_agents > 0;
 
 function toolRow(row, shown) {
   const share = (value) => (value === null ? "–" : percent(value));
-  const seconds = (value) => (value === null ? "–" : `${amount(value)} s`);
+  const time = (value) => (value === null ? "–" : inSeconds(value));
   const named = row.alerting.slice(0, MOST_ALERTING);
   const more = row.alerting_agents - named.length;
   return h(
@@ -36,7 +36,7 @@ function toolRow(row, shown) {
     h("td", { class: "figure" }, h("b", {}, share(row.recent_error_rate))),
     shown.durations &&
       [row.usual_duration_s, row.median_duration_s, row.p95_duration_s].map((each) =>
-        h("td", { class: "figure wide" }, seconds(each)),
+        h("td", { class: "figure wide" }, time(each)),
       ),
   );
 }
@@ -46,7 +46,7 @@ function toolCard(table) {
   const rows = table.tools.filter((row, n) => n < MOST_TOOLS || isAlerting(row));
   const left = table.tools.length - rows.length;
   const shown = { agents: !place().agent, durations: rows.some((row) => row.median_duration_s !== null) };
-  const head = (text, classes = "figure wide") => h("th", { scope: "col", class: classes }, text);
+  const head = (text, classes = "figure wide") => columnHead(text, classes);
   return h(
     "section",
     { class: "card dimension tools", "data-key": "tools" },
