@@ -5,6 +5,7 @@ import os
 import pty
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -136,7 +137,10 @@ def test_standard_input_and_progress_on_a_terminal_only():
     with subprocess.Popen(
         [*TRACKRECORD, "replay", "-", "--json"], env=clean_environment(), **pipes
     ) as process:
-        out, _ = process.communicate(lines.encode())
+        process.stdin.write(lines[: len(lines) // 2].encode())
+        # Progress shows only once a fifth of a second has passed.
+        time.sleep(0.25)
+        out, _ = process.communicate(lines[len(lines) // 2 :].encode())
     assert b" events read ..." in os.read(ours, 100_000)
     os.close(ours)
     os.close(theirs)
