@@ -321,6 +321,7 @@ class Partition:
             return None
         agent = self.load(event.agent, None)
         shared.strangers.pop(agent.key, None)
+        agent.standing.admitted = entry.received
         agent.standing.published.floor = shared.forgotten.pop(digest(agent.key), shared.floor)
         return agent
 

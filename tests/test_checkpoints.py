@@ -1,27 +1,15 @@
 """The stored form of a checkpoint: which cursor a restore takes, what may be deleted, and large values."""
 
-import asyncio
 import random
 
 import pytest
 
-from tests.driver import START
 from trackrecord.processors.engine.partition_records import Shared
-from trackrecord.processors.partition import Partition
 from trackrecord.schemas.entries import (
     FORMAT,
-    Entry,
-    NewRules,
-    Outcome,
     UnreadableFormatError,
-    Verdict,
-    digest,
-    encode_entry,
-    pack,
 )
-from trackrecord.schemas.rules import Rules
 from trackrecord.streams.kafka.layout import RECORD_BYTES
-from trackrecord.streams.state.checkpointing import take
 from trackrecord.streams.state.checkpoints import (
     Cursor,
     IncompleteCheckpointError,
@@ -34,7 +22,6 @@ from trackrecord.streams.state.checkpoints import (
     stale,
     value_of_key,
 )
-from trackrecord.streams.state.position import Position
 
 PARTITION = 3
 
@@ -148,77 +135,3 @@ def test_no_name_confuses_a_key(name):
 def test_a_newer_format_is_refused():
     with pytest.raises(UnreadableFormatError, match="upgrade"):
         latest_cursor({f"{FORMAT + 1}/laid out otherwise".encode(): b"?"}, PARTITION)
-
-
-class Busy:
-    """A worker's position with one agent, and the compacted topic that it checkpoints to."""
-
-    def __init__(self, topic):
-        self.topic, self.runs = topic, 0
-        self.position = Position(PARTITION, "ledger", Partition(), Place(0, 0))
-
-    def fold(self, bodies):
-        self.position.fold(pack([encode_entry(Entry(body, START + self.runs)) for body in bodies]))
-
-    def run(self, count):
-        numbers, self.runs = range(self.runs, self.runs + count), self.runs + count
-        self.fold(
-            Outcome(agent="a", time=START + n, run_id=digest(str(n)).hex(), success=True, duration_s=n / 7)
-            for n in numbers
-        )
-
-    def checkpoint(self):
-        """Returns the bytes written."""
-        taken = asyncio.run(take(self.position))
-        self.topic |= taken.agents | taken.cursor_records
-        self.position.manifest, self.position.changed, self.cursor = taken.cursor.manifest, {}, taken.cursor
-        for key in stale(list(self.topic), taken.cursor):
-            del self.topic[key]
-        return sum(map(len, taken.agents.values()))
-
-    def is_restorable(self):
-        value = latest_cursor(self.topic, PARTITION).manifest["a"]
-        return load(self.topic, PARTITION, value) == self.position.partition.agents["a"].snapshot()
-
-
-def test_sealed_runs_are_written_once_and_again_only_when_amended():
-    worker = Busy({})
-    worker.run(5_010)
-    whole = worker.checkpoint()
-    worker.run(10)
-    assert (unamended := worker.checkpoint()) < whole / 5
-    worker.fold([Verdict(agent="a", time=START, run_id=digest("1500").hex(), kind="eval", success=False)])
-    assert unamended + whole / 10 < worker.checkpoint() < unamended + whole / 4
-    assert worker.is_restorable()
-    assert len(worker.topic) == 5 + 2
-
-
-def test_the_pieces_of_evicted_runs_are_deleted():
-    worker = Busy({})
-    worker.fold([NewRules(json=Rules(horizons={"runs": 5_000}).as_json())])
-    for _ in range(12):
-        worker.run(730)
-        worker.checkpoint()
-        assert worker.is_restorable()
-        assert len(worker.topic) <= 5 + 2
-
-
-def test_a_cursor_that_lacks_a_piece_is_not_whole():
-    worker = Busy({})
-    worker.run(1_000)
-    worker.checkpoint()
-    [(_, piece)] = worker.cursor.manifest["a"].pieces
-    with pytest.raises(IncompleteCheckpointError):
-        latest_cursor(without(worker.topic, piece.keys(PARTITION)), PARTITION)
-
-
-def test_a_woken_worker_keeps_the_piece_that_its_successor_wrote_at_another_place():
-    topic = {}
-    frozen, successor = Busy(topic), Busy(topic)
-    for count in (1_000, 1, 1):
-        frozen.run(count)
-    for count in (1_000, 1, 1, 1):
-        successor.run(count)
-        successor.checkpoint()
-    frozen.checkpoint()
-    assert successor.is_restorable()

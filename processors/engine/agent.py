@@ -9,6 +9,7 @@ from typing import Any, Protocol, TypeVar
 
 import msgspec
 from msgspec import Raw, Struct
+from msgspec.structs import replace
 
 from trackrecord.processors.engine.declarations import Declared, FeatureError
 from trackrecord.processors.engine.publishing import Publisher
@@ -106,6 +107,7 @@ class Agent:
         self.effects = effects
         state = _Stored(Standing(), {}) if stored is None else msgspec.msgpack.decode(stored, type=_Stored)
         self.standing, names = state.standing, {kind.name for kind in kinds}
+        self.standing.repeats.unpack()
         self.missing: Sequence[str] = ()
         """The features that should be watching it, and do not run."""
         self._processors = [state.restored(kind) for kind in kinds]
@@ -163,10 +165,8 @@ class Agent:
         encode = msgspec.msgpack.encode
         versions = {p.name: p.state_version for p in self._processors if p.state_version != 1}
         states = {p.name: Raw(encode(p)) for p in self._processors}
-        return encode(_Stored(self.standing, states | self._unclaimed, versions | self._versions))
-
-    def sealed(self) -> list[bytes]:
-        return [piece for processor in self._processors for piece in processor.sealed()]
+        standing = replace(self.standing, repeats=self.standing.repeats.packed())
+        return encode(_Stored(standing, states | self._unclaimed, versions | self._versions))
 
     def clock(self, received: float) -> float:
         """Its newest event's time, plus how long it has been idle at the wall time `received`."""

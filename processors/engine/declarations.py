@@ -44,13 +44,6 @@ class Declared(Struct, dict=True, omit_defaults=True):
         """
         return state
 
-    def sealed(self) -> Iterable[bytes]:
-        """Large stretches of its MessagePack that seldom change, in order. Checkpoints write each once.
-
-        A stretch that has changed or gone must never come back.
-        """
-        return ()
-
 
 def ordered(kinds: Iterable[type[Declared]], last: type[Declared] | None = None) -> list[type[Declared]]:
     """In the order given, except that each comes after its needs, which are added if they are absent."""

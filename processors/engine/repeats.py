@@ -1,7 +1,9 @@
 """Tells an event that an agent has had before, by its `id` or by its place in a file that was sent."""
 
+from collections.abc import Iterator
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
 
 from trackrecord.schemas.entries import DIGEST_BYTES, AgentEvent
@@ -10,6 +12,8 @@ MAX_FILES = 100
 _SHARDS = 32
 _CONTENT_BYTES = 2
 _UNKNOWN = bytes(_CONTENT_BYTES)
+_ROW = np.dtype([("id", f"V{DIGEST_BYTES}"), ("content", f"V{_CONTENT_BYTES}")])
+_IDS_A_STRETCH = 500
 
 
 def _content(event: AgentEvent) -> bytes:
@@ -27,6 +31,47 @@ class Repeats(Struct, omit_defaults=True):
     """How far each sending of files has come. It covers files with more events than there are ids."""
     contents: dict[int, bytearray] = {}
     """A checksum for each of a shard's newest ids. Those that an earlier release stored have none."""
+    dropped: int = 0
+    """How many ids have passed the horizon."""
+    rows: bytes = b""
+    """Only when stored: each id and its checksum, oldest first, so that new ids leave the rest in place."""
+
+    def packed(self) -> "Repeats":
+        """The form to store."""
+        if self.dropped + len(self.order) < _IDS_A_STRETCH:
+            return self
+        return Repeats(files=self.files, dropped=self.dropped, rows=self._rows())
+
+    def _rows(self) -> bytes:
+        shards = sorted(self.shards.items())
+        contents = b"".join(
+            self.contents.get(number, b"").rjust(len(shard) // DIGEST_BYTES * _CONTENT_BYTES, b"\0")
+            for number, shard in shards
+        )
+        rows = np.empty(len(self.order), _ROW)
+        places = np.frombuffer(bytes(self.order), np.uint8).argsort(kind="stable")
+        rows["id"][places] = np.frombuffer(b"".join(shard for _, shard in shards), _ROW["id"])
+        rows["content"][places] = np.frombuffer(contents, _ROW["content"])
+        return rows.tobytes()
+
+    def unpack(self) -> None:
+        if not self.rows:
+            return
+        order = np.frombuffer(self.rows, np.uint8)[:: _ROW.itemsize] % _SHARDS
+        rows = np.frombuffer(self.rows, _ROW)[order.argsort(kind="stable")]
+        self.order, self.rows, start = bytearray(order.tobytes()), b"", 0
+        ids, contents = rows["id"].tobytes(), rows["content"].tobytes()
+        for number, end in enumerate(np.bincount(order).cumsum().tolist()):
+            self.shards[number] = bytearray(ids[start * DIGEST_BYTES : end * DIGEST_BYTES])
+            self.contents[number] = bytearray(contents[start * _CONTENT_BYTES : end * _CONTENT_BYTES])
+            start = end
+
+    def stretches(self) -> Iterator[tuple[int, bytes]]:
+        """Each whole five hundred of the stored rows, with the number of its first."""
+        starts = range(-self.dropped % _IDS_A_STRETCH, len(self.order) - _IDS_A_STRETCH + 1, _IDS_A_STRETCH)
+        rows, size = self._rows() if starts else b"", _ROW.itemsize
+        for start in starts:
+            yield self.dropped + start, rows[start * size : (start + _IDS_A_STRETCH) * size]
 
     def is_repeat(self, event: AgentEvent, horizon: int, overflow: dict[str, int]) -> bool:
         """Also remembers the event."""
@@ -60,6 +105,7 @@ class Repeats(Struct, omit_defaults=True):
             if contents and len(contents) // _CONTENT_BYTES == len(shard) // DIGEST_BYTES:
                 del contents[:_CONTENT_BYTES]
             del shard[:DIGEST_BYTES], order[0]
+            self.dropped += 1
         return "new"
 
     def _differs(self, event: AgentEvent, shard: int, from_end: int) -> bool:

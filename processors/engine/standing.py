@@ -58,6 +58,8 @@ class Standing(Struct, omit_defaults=True):
     repeats: Repeats = field(default_factory=Repeats)
     published: Published = field(default_factory=Published)
     refused: Refused | None = None
+    admitted: float = 0
+    """When its first event was received. It tells the agent from a forgotten one of the same name."""
 
 
 class Alerting(Struct, dict=True):

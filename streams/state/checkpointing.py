@@ -9,6 +9,7 @@ from aiokafka.structs import RecordMetadata
 
 from trackrecord.streams.kafka.connection import delivered, sending
 from trackrecord.streams.state.checkpoints import Cursor, Place, Records, agent_records, cursor_records, stale
+from trackrecord.streams.state.pieces import pieces_of
 from trackrecord.streams.state.position import Position
 
 _IN_FLIGHT_BYTES = 8_000_000
@@ -32,7 +33,7 @@ async def take(position: Position) -> Checkpoint:
             manifest.pop(key, None)
             continue
         manifest[key], records = agent_records(
-            position.number, key, place, agent.snapshot(), agent.sealed(), manifest.get(key)
+            position.number, key, place, agent.snapshot(), [*pieces_of(agent)], manifest.get(key)
         )
         agents |= records
         if not count % 20:

@@ -4,13 +4,14 @@ A checkpoint is each changed agent's state, then a cursor with a manifest of eve
 tombstones for what the cursor has made stale. A key names a place in the ledger and a digest of its value,
 so no key ever gets other contents, and a frozen worker that wakes up cannot harm its successor.
 
-The sealed parts of an agent's state, such as old runs, are cut out and stored once, as pieces named by their
-contents. Later checkpoints name the same pieces.
+The pieces of an agent's state are cut out and stored once, under keys named by their contents. Later
+checkpoints name the same pieces.
 """
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from hashlib import blake2b, sha256
+from itertools import accumulate, chain
 from typing import NamedTuple
 
 import cramjam
@@ -20,10 +21,14 @@ from trackrecord.processors.engine.partition_records import Shared
 from trackrecord.schemas.entries import FORMAT, check_format, digest
 from trackrecord.streams.kafka.errors import BrokerError
 from trackrecord.streams.kafka.layout import RECORD_BYTES
+from trackrecord.streams.state.pieces import Piece
 
 CURSOR = "cursor"
 Records = dict[bytes, bytes]
 Marks = dict[str, tuple[int, int]]
+_SEARCHED_BYTES = 32
+"""Preparing the search for a whole piece would take longer than storing it."""
+_decode_stretches = msgspec.msgpack.Decoder(list[bytes]).decode
 _KEY = re.compile(rb"\d+/\d+/\w+/\d+/-?\d+/[\w-]+/\d+/\d+")
 
 
@@ -44,12 +49,20 @@ class Value(NamedTuple):
     format: int = FORMAT
     pieces: tuple[tuple[int, "Value"], ...] = ()
     """What was cut out of it, each with the offset at which it belongs in what is left."""
+    lasting: "Value | None" = None
+    """Of a piece with lasting stretches. It then lists what lies before, between and after them."""
 
     def keys(self, partition: int) -> list[bytes]:
         start = (
             f"{self.format}/{partition}/{self.subject}/{self.place.epoch}/{self.place.offset}/{self.digest}"
         )
         return [f"{start}/{self.parts}/{part}".encode() for part in range(self.parts)]
+
+    def all_pieces(self) -> Iterator["Value"]:
+        for _, piece in self.pieces:
+            yield piece
+            if piece.lasting:
+                yield piece.lasting
 
 
 class Cursor(msgspec.Struct):
@@ -90,29 +103,48 @@ def _stored(partition: int, subject: str, place: Place, data: bytes) -> tuple[Va
     return value, dict(zip(value.keys(partition), parts, strict=True))
 
 
+def _around(data: bytes, stretches: Iterable[bytes]) -> list[bytes]:
+    """What lies before, between and after them."""
+    gaps, taken = [], 0
+    for stretch in stretches:
+        start = data.index(stretch[:_SEARCHED_BYTES], taken)
+        if not data.startswith(stretch, start):
+            start = data.index(stretch, start)
+        gaps.append(data[taken:start])
+        taken = start + len(stretch)
+    return [*gaps, data[taken:]]
+
+
 def agent_records(
     partition: int,
     key: str,
     changed_at: Place,
     snapshot: bytes,
-    sealed: Iterable[bytes] = (),
+    pieces: Sequence[Piece] = (),
     before: Value | None = None,
 ) -> tuple[Value, Records]:
-    """Of the `sealed` stretches of the snapshot, only those are written that the value `before` lacks."""
-    known = {piece.subject: piece for _, piece in before.pieces} if before else {}
-    rest, taken, pieces = bytearray(), 0, []
+    """Of the snapshot's `pieces`, only those are written that the value `before` lacks."""
+    known = {piece.subject: piece for piece in before.all_pieces()} if before else {}
     records: Records = {}
-    for data in sealed:
-        start = snapshot.index(data, taken)
-        rest += snapshot[taken:start]
-        taken = start + len(data)
-        subject = sha256(digest(key) + data).hexdigest()[:24]
+
+    def once(label: str, data: bytes, lasting: Value | None = None) -> Value:
+        subject = sha256(b"%b%b\0%b" % (agent, label.encode(), data)).hexdigest()[:24]
         if subject not in known:
-            known[subject], new = _stored(partition, subject, changed_at, data)
-            records |= new
-        pieces.append((len(rest), known[subject]))
-    value, own = _stored(partition, digest(key).hex(), changed_at, bytes(rest) + snapshot[taken:])
-    return value._replace(pieces=tuple(pieces)), records | own
+            value, new = _stored(partition, subject, changed_at, data)
+            known[subject] = value._replace(lasting=lasting)
+            records.update(new)
+        return known[subject]
+
+    def stored(piece: Piece) -> Value:
+        if not piece.lasting:
+            return once(piece.label, piece.data)
+        lasting = once(piece.label, msgspec.msgpack.encode(piece.lasting))
+        return once(lasting.subject, msgspec.msgpack.encode(_around(piece.data, piece.lasting)), lasting)
+
+    agent, gaps = digest(key), _around(snapshot, (piece.data for piece in pieces))
+    cut_out = tuple(zip(accumulate(map(len, gaps)), map(stored, pieces), strict=False))
+    value, own = _stored(partition, agent.hex(), changed_at, b"".join(gaps))
+    return value._replace(pieces=cut_out), records | own
 
 
 def cursor_records(partition: int, cursor: Cursor) -> Records:
@@ -121,6 +153,9 @@ def cursor_records(partition: int, cursor: Cursor) -> Records:
 
 def load(records: Mapping[bytes, bytes], partition: int, value: Value) -> bytes:
     rest = bytes(cramjam.zstd.decompress(b"".join(records[key] for key in value.keys(partition))))
+    if value.lasting:
+        stretches = [*_decode_stretches(load(records, partition, value.lasting)), b""]
+        return b"".join(chain.from_iterable(zip(_decode_stretches(rest), stretches, strict=True)))
     parts, taken = [], 0
     for offset, piece in value.pieces:
         parts += [rest[taken:offset], load(records, partition, piece)]
@@ -132,11 +167,13 @@ def latest_cursor(records: Mapping[bytes, bytes], partition: int) -> Cursor | No
     """The highest cursor whose manifest is complete; None if no checkpoint was ever finished."""
 
     def is_whole(value: Value) -> bool:
-        pieces = (piece for _, piece in value.pieces)
-        return all(key in records for key in value.keys(partition)) and all(map(is_whole, pieces))
+        return all(key in records for each in (value, *value.all_pieces()) for key in each.keys(partition))
 
-    values = {value_of_key(key) for key in records}
-    cursors = sorted((value for value in values if value.subject == CURSOR and is_whole(value)), reverse=True)
+    for start in {key.partition(b"/")[0] for key in records}:
+        check_format(int(start), "the stored state")
+    subject = f"/{CURSOR}/".encode()
+    values = {value_of_key(key) for key in records if subject in key}
+    cursors = sorted(filter(is_whole, values), reverse=True)
     for value in cursors:
         cursor = msgspec.msgpack.decode(load(records, partition, value), type=Cursor)
         if all(map(is_whole, cursor.manifest.values())):
@@ -151,7 +188,7 @@ def stale(keys: Iterable[bytes], cursor: Cursor) -> list[bytes]:
     # Compared without the digest: another release may have stored the same state as other bytes.
     live = {(value.subject, value.place) for value in cursor.manifest.values()}
     # Compared without the place: another worker may have written the same piece in an earlier checkpoint.
-    pieces = {piece.subject for value in cursor.manifest.values() for _, piece in value.pieces}
+    pieces = {piece.subject for value in cursor.manifest.values() for piece in value.all_pieces()}
     return [
         key
         for key in keys
