@@ -29,6 +29,8 @@ from trackrecord.streams.worker.table import CheckpointTable
 
 log = logging.getLogger(__name__)
 _CHECKPOINT_ON_REVOKE_S = 1
+_CHANGED_ON_REVOKE = 1_000
+"""More agents than this would use up that time, and then not be stored."""
 
 _QUEUED_PACKS = 32
 """Each is up to a megabyte."""
@@ -148,7 +150,7 @@ class FoldApp:
         # It only saves the next owner some work, and must not hold up a failover.
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CHECKPOINT_ON_REVOKE_S):
-                await self.owned.checkpoint()
+                await self.owned.checkpoint(_CHANGED_ON_REVOKE)
 
     async def _assigned(self) -> None:
         numbers, self._assigned_in = self._assignment(), self.app.rebalancing_count

@@ -8,6 +8,7 @@ import asyncio
 import contextlib
 import gc
 import logging
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
@@ -213,9 +214,10 @@ class OwnedPartitions:
                         "the processor %s failed on %s: %r", output.processor, output.origin, output.reason
                     )
 
-    async def checkpoint(self) -> None:
+    async def checkpoint(self, most_changed: float = math.inf) -> None:
+        """Of each partition in which at most so many agents have changed."""
         self.is_checkpoint_due = False
-        for number in list(self.by_number):
+        for number in [n for n, owned in self.by_number.items() if len(owned.changed) <= most_changed]:
             async with self._one_checkpoint:
                 async with self._between_packs:
                     owned = self.by_number.get(number)
