@@ -4,15 +4,19 @@ The agents are copies of the simulated fleet's, stored as checkpoints with a his
 load then reaches all of them, for long enough that the changelog holds its usual share of stale records and
 tombstones. The time runs from SIGKILL until a command sent at that moment has been answered by every ledger
 partition, through every input partition: so it covers the restore and the catching up.
+The release's workers are measured first, on agents that the release has stored.
 """
 
 import argparse
 import asyncio
 import contextlib
+import gc
 import itertools
 import json
 import os
+import subprocess
 import sys
+import sysconfig
 import tempfile
 import threading
 import time
@@ -22,7 +26,8 @@ from pathlib import Path
 from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.load import Feed, Load, agent_name
-from benchmarks.workers import WorkerProcess, total, wait_until
+from benchmarks.speed.environments import RELEASE, ROOT, release_python, release_trackrecord
+from benchmarks.workers import TRACKRECORD, WorkerProcess, total, wait_until
 from deploy.local.kafka import Cluster
 from deploy.local.processes import end
 from trackrecord.inputs import simulated
@@ -41,10 +46,19 @@ from trackrecord.streams.state import checkpointing
 from trackrecord.streams.state.checkpoints import Place
 from trackrecord.streams.state.position import Position
 
-TARGET_S = 30
+TARGET_S = 15
+_HOSTS = ("release", "worker")
 _HISTORIES = [10_000] + [1_000] * 9 + [200] * 90
 """Outcomes behind each of a hundred agents. The first has reached the caps on ids and runs."""
 _HISTORY_S = 30 * 86_400
+_STORE_AS_RELEASED = """
+import asyncio, gc, sys
+broker, copies, our_libraries = sys.argv[1:]
+sys.path.append(our_libraries)
+from benchmarks.failover import Settings, _store
+gc.disable()
+asyncio.run(_store(Settings(broker=broker, prefix="failover"), int(copies)))
+"""
 
 
 def _states(outcomes: int) -> dict[str, bytes]:
@@ -76,6 +90,14 @@ async def _store(settings: Settings, copies: int) -> None:
     print(f"{len(agents):,} agents stored in {size / 1e6:.0f} MB", flush=True)
 
 
+def _store_as_released(broker: str, copies: int, folder: Path) -> None:
+    """With the release's own copy of this file, which takes its Kafka client from our environment."""
+    archive = subprocess.check_output(["git", "archive", RELEASE, "benchmarks", "deploy"], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    arguments = [broker, str(copies), sysconfig.get_path("platlib")]
+    subprocess.run([release_python(), "-c", _STORE_AS_RELEASED, *arguments], cwd=folder, check=True)
+
+
 def _keep_feeding(feed: Feed, rate: int, stop: threading.Event) -> None:
     due = time.monotonic()
     while not stop.wait(max(0, (due := due + 0.1) - time.monotonic())):
@@ -104,16 +126,21 @@ def _probe(settings: Settings, tag: str) -> None:
                 awaited.discard(letter.key() or b"")
 
 
+def _cpu_seconds(worker: WorkerProcess) -> float:
+    stat = Path(f"/proc/{worker.process.pid}/stat").read_text()
+    return sum(map(int, stat.rpartition(")")[2].split()[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
 def _failover(cluster: Cluster, settings: Settings, victim: WorkerProcess, survivor: WorkerProcess) -> float:
     changelog = sum(path.stat().st_size for path in cluster.nodes[0].folder.glob("data/*checkpoints-*/*.log"))
-    load, began = os.getloadavg()[0], time.monotonic()
+    load, began, worked = os.getloadavg()[0], time.monotonic(), _cpu_seconds(survivor)
     end(victim.process)
     _probe(settings, victim.log.stem)
-    served = time.monotonic() - began
+    served, worked = time.monotonic() - began, _cpu_seconds(survivor) - worked
     series = survivor.series()
     print(
         f"served again after {served:.1f} s, of which {total(series, 'trackrecord_restore_seconds'):.1f} s "
-        f"rebalance and restore; {total(series, 'trackrecord_agents'):,.0f} agents in "
+        f"rebalance and restore; {worked:.1f} s of CPU; {total(series, 'trackrecord_agents'):,.0f} agents in "
         f"{series['process_resident_memory_bytes'] / 1e6:,.0f} MB; changelog {changelog / 1e6:,.0f} MB; "
         f"load average {load:.1f}",
         flush=True,
@@ -121,26 +148,25 @@ def _failover(cluster: Cluster, settings: Settings, victim: WorkerProcess, survi
     return served
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser("python -m benchmarks.failover", description=__doc__)
-    parser.add_argument("--agents", type=int, default=10_000)
-    parser.add_argument("--rate", type=int, default=500, help="events a second (default 500)")
-    parser.add_argument("--warm-up", type=float, default=660, help="seconds of load before the first kill")
-    parser.add_argument("--kills", type=int, default=3)
-    args = parser.parse_args()
+def _measure(host: str, args: argparse.Namespace) -> list[float]:
+    print(f"{host}:", flush=True)
     copies, stop = args.agents // len(FLEET), threading.Event()
+    command = release_trackrecord() if host == "release" else TRACKRECORD
     with tempfile.TemporaryDirectory(prefix="failover-") as folder, Cluster(Path(folder)) as cluster:
         given = {"broker": cluster.address, "prefix": "failover"}
         settings = Settings.model_validate(given)
-        asyncio.run(_store(settings, copies))
+        if host == "release":
+            _store_as_released(cluster.address, copies, Path(folder))
+        else:
+            asyncio.run(_store(settings, copies))
         load = Load(Topics(settings.prefix), 2, copies, time.time(), 1 / args.rate, idling=False)
         feed = Feed(cluster.address, load.records())
         feeding = threading.Thread(target=_keep_feeding, args=(feed, args.rate, stop))
-        workers, times = [WorkerProcess(Path(folder, "worker-0.log"), given)], list[float]()
+        workers, times = [WorkerProcess(Path(folder, "worker-0.log"), given, command)], list[float]()
         feeding.start()
         try:
             for kill in range(1, args.kills + 1):
-                workers.append(WorkerProcess(Path(folder, f"worker-{kill}.log"), given))
+                workers.append(WorkerProcess(Path(folder, f"worker-{kill}.log"), given, command))
                 if not wait_until(lambda: all(worker.is_ready() for worker in workers[-2:]), 600):
                     raise SystemExit(f"no two workers are ready: {[w.last_error() for w in workers[-2:]]}")
                 # Not a multiple of the interval, so that each kill comes at another point of it.
@@ -151,8 +177,23 @@ def main() -> int:
             feeding.join()
             for worker in workers:
                 end(worker.process)
-    print(f"{'PASSED' if max(times) <= TARGET_S else 'FAILED'}: the longest took {max(times):.1f} s")
-    return int(max(times) > TARGET_S)
+    return times
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser("python -m benchmarks.failover", description=__doc__)
+    parser.add_argument("--agents", type=int, default=10_000)
+    parser.add_argument("--rate", type=int, default=500, help="events a second (default 500)")
+    parser.add_argument("--warm-up", type=float, default=660, help="seconds of load before the first kill")
+    parser.add_argument("--kills", type=int, default=3)
+    parser.add_argument("--hosts", nargs="+", choices=_HOSTS, default=_HOSTS)
+    args = parser.parse_args()
+    # Its walks over the agents would take most of the time of storing them.
+    gc.disable()
+    longest = {host: max(_measure(host, args)) for host in args.hosts}
+    for host, seconds in longest.items():
+        print(f"{'met   ' if seconds <= TARGET_S else 'MISSED'} {host}: the longest took {seconds:.1f} s")
+    return int(longest.get("worker", 0) > TARGET_S)
 
 
 if __name__ == "__main__":
