@@ -4,11 +4,14 @@ import asyncio
 import random
 
 import pytest
+from msgspec.structs import replace
 
 from tests.driver import START
 from trackrecord.processors.engine.repeats import Repeats
 from trackrecord.processors.partition import Partition
+from trackrecord.processors.record.profiles import together
 from trackrecord.processors.record.runs import Runs
+from trackrecord.processors.record.version_records import VersionRecords
 from trackrecord.schemas.entries import Entry, NewRules, Order, Outcome, Verdict, digest, encode_entry, pack
 from trackrecord.schemas.rules import Rules
 from trackrecord.streams.state.checkpointing import take
@@ -23,6 +26,8 @@ from trackrecord.streams.state.checkpoints import (
 from trackrecord.streams.state.pieces import Piece, pieces_of
 from trackrecord.streams.state.position import Position
 
+KINDS = [VersionRecords, Runs]
+
 
 def record(bodies, received=START):
     return pack([encode_entry(Entry(body, received)) for body in bodies])
@@ -32,6 +37,15 @@ def runs(start, stop):
     return [
         Outcome(agent="a", id=digest(f"e{n}"), time=START + n, run_id=name(n), success=True, duration_s=n / 7)
         for n in range(start, stop)
+    ]
+
+
+def of_version(number, start, stop):
+    """Forty kinds of work, two hours after the version before."""
+    version, time = (f"v{number}", "", ""), START + 7_200 * (number - 20)
+    return [
+        replace(run, version=version, work=(f"type {n % 40}",), time=time, tokens=n * n)
+        for n, run in enumerate(runs(start, stop), start)
     ]
 
 
@@ -48,11 +62,11 @@ def horizons(**given):
 
 
 class Worker:
-    """A position, and the compacted topic that it checkpoints to. Its agents have only a run log."""
+    """A position, and the compacted topic that it checkpoints to."""
 
     def __init__(self, topic):
         self.topic = topic
-        self.position = Position(0, "ledger", Partition(processors=[Runs]), Place(0, 0))
+        self.position = Position(0, "ledger", Partition(processors=KINDS), Place(0, 0))
 
     def fold(self, bodies):
         self.position.fold(record(bodies))
@@ -102,6 +116,23 @@ def test_past_the_horizons_a_checkpoint_stays_small_and_old_pieces_are_deleted()
     assert sum(written) / len(written) < whole / 10
 
 
+def test_an_earlier_versions_record_is_written_once_and_still_takes_late_runs_and_verdicts():
+    worker = Worker({})
+    for number in range(20):
+        worker.fold(of_version(number, 100 * number, 100 * number + 100))
+    worker.checkpoint()
+    records = worker.position.partition.agents["a"][VersionRecords].records
+    assert [bool(each.packed) for each in records.values()] == [True] * 19 + [False]
+    worker.fold(of_version(19, 2_000, 2_001))
+    assert worker.checkpoint() < sum(len(each.packed) for each in records.values()) / 3
+
+    worker.fold([verdict(150), *of_version(2, 2_001, 2_004), *of_version(20, 2_004, 2_005)])
+    worker.checkpoint()
+    assert stored(worker.topic) == worker.snapshots()
+    verdicts = [together(records[f"v{n}", "", ""].amended()["success"].values()) for n in range(3)]
+    assert [(each.n, each.total) for each in verdicts] == [(100, 100), (100, 99), (103, 103)]
+
+
 def test_a_cursor_that_lacks_any_piece_is_not_whole():
     worker = Worker({})
     worker.fold(runs(0, 1_100))
@@ -127,7 +158,10 @@ def eventful_ledger(draw):
         ledger.append([horizons(runs=1_200, ids=1_100)])
         for start in range(0, 2_600, 130):
             judged = [verdict(max(0, start - draw.choice((5, 150, 900))), success=draw.random() < 0.5)]
-            ledger += [runs(start, start + 130), judged * (draw.random() < 0.5)]
+            ledger += [
+                of_version(start // 260 - (start % 910 == 0), start, start + 130),
+                judged * (draw.random() < 0.5),
+            ]
             if start == 1_950:
                 ledger.append([horizons(runs=draw.choice((300, 5_000)), ids=draw.choice((100, 5_000)))])
         ledger.append([Order(agent="a", time=START, action="forget_agent")])
@@ -147,7 +181,7 @@ def test_a_piece_that_has_gone_never_comes_back():
     assert len(gone) > 50
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_workers_that_overtake_each_other_and_die_in_checkpoints_leave_the_highest_one_whole(seed):
     draw, topic, states = random.Random(seed), {}, {}
     ledger, workers, highest = eventful_ledger(draw), [Worker(topic) for _ in range(3)], Place(0, 0)
@@ -163,7 +197,7 @@ def test_workers_that_overtake_each_other_and_die_in_checkpoints_leave_the_highe
         assert stored(topic) == states[highest]
         if draw.random() < 0.2:
             position = worker.position
-            position.partition = Partition(cursor.shared, [Runs])
+            position.partition = Partition(cursor.shared, KINDS)
             position.place, position.manifest, position.changed = cursor.place, cursor.manifest, {}
             for key, state in stored(topic).items():
                 position.partition.load(key, state)

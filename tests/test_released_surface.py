@@ -23,6 +23,7 @@ MADE_FROM_MIGRATED_STATE = {
     "processors.pages.page.Page",
     "processors.signals.Signals",
     "processors.thresholds.Gauge",
+    "processors.version_records.VersionRecord",
     "processors.windows.Windows",
 }
 """The engine makes these, and their arguments are their stored fields. Their members are still held."""

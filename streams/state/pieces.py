@@ -1,4 +1,4 @@
-"""Which stretches of an agent's snapshot are stored apart, and written once: its older ids and runs.
+"""Which stretches of an agent's snapshot are stored apart, and written once: older ids, runs and versions.
 
 The pieces follow from the state alone, never from when checkpoints were taken, and one that has gone never
 comes back. So what a worker deletes as stale, no worker that is further along the ledger can need.
@@ -12,7 +12,9 @@ from msgspec.msgpack import encode
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.blocks import BLOCK, Block
 from trackrecord.processors.record.runs import Runs
+from trackrecord.processors.record.version_records import VersionRecords
 
+_LEAST_BYTES = 500
 _BLOCKS_A_PIECE = 10
 """A record for every block would make the cursor large, and a restore slow."""
 
@@ -30,9 +32,13 @@ def pieces_of(agent: Agent) -> Iterator[Piece]:
     # An agent that was forgotten can be sent the same events again.
     life = repr(agent.standing.admitted)
     yield from (Piece(data, f"{life} ids {first}") for first, data in agent.standing.repeats.stretches())
-    for log in agent.processors():
-        if isinstance(log, Runs):
-            yield from _of_runs(log.blocks, log.first // BLOCK, life)
+    for each in agent.processors():
+        if isinstance(each, VersionRecords):
+            for version, record in each.records.items():
+                if len(record.packed) >= _LEAST_BYTES:
+                    yield Piece(record.packed, f"{life} {version!a} {record.first} {record.packings}")
+        elif isinstance(each, Runs):
+            yield from _of_runs(each.blocks, each.first // BLOCK, life)
 
 
 def _of_runs(blocks: list[Block], first: int, life: str) -> Iterator[Piece]:
