@@ -190,7 +190,10 @@ def _speed(seed: int) -> str:
         ranking.of_failures(agent)
         times.append(time.process_time() - start)
     log = agent[Runs]
-    count, size = len(traits.traits(agent, RunTable(log))), sum(len(block.facts) for block in log.blocks)
+    count, size = (
+        len(traits.Traits(agent, RunTable(log)).every()),
+        sum(len(block.facts) for block in log.blocks),
+    )
     return (
         f"5,000 runs, {count} traits: {median(times) * 1e3:.0f} ms; {size / 5_000:.0f} bytes of facts a run"
     )

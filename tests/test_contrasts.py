@@ -5,7 +5,6 @@ from math import comb
 from statistics import NormalDist
 
 import msgspec
-import numpy as np
 import pytest
 
 from benchmarks import contrasts as simulated
@@ -292,12 +291,7 @@ def test_no_runs_or_no_verdicts_give_nothing():
     fold = Fold()
     fold.run(None, "pay")
     none = fold.table[:0]
-    assert (
-        ranking.contrasts(fold.agent, none, np.zeros(0, bool))
-        == ranking.common(fold.agent)
-        == fold.found()
-        == []
-    )
+    assert ranking.of_failures(fold.agent, none) == ranking.common(fold.agent) == fold.found() == []
     assert (
         ranking.between(fold.agent, none, fold.table) == ranking.between(fold.agent, fold.table, none) == []
     )

@@ -6,7 +6,7 @@ long enough to say how often. So the fleet learns it for each model, tool and va
 
 from collections import Counter
 from collections.abc import Iterable
-from math import exp, log
+from math import exp
 from typing import NamedTuple
 from zlib import crc32
 
@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from trackrecord.processors.detectors.failure_burst import HEALTHY_SHARE
 from trackrecord.processors.engine import Agent
-from trackrecord.processors.stats.probability import log_choose
+from trackrecord.processors.stats.probability import beyond_chance
 from trackrecord.schemas.entries import Dimensions, Summary
 
 MAX_USES = 1_000_000
@@ -38,14 +38,6 @@ share is taken as usual after the fleet's first burst, for half as long as it to
 _NEARLY_ALL = 0.75
 """So large a share of a group is never usual."""
 _RARE_IN_RUNS, _RARE_IN_PARTS = -1, -2
-
-
-def beyond_chance(count: int, among: int, share: float, chance: float) -> bool:
-    """By the binomial tail, bounded above by a geometric series."""
-    among = max(among, count)
-    ratio = (among - count) * share / ((count + 1) * (1 - share))
-    first = log_choose(among, count) + count * log(share) + (among - count) * log(1 - share)
-    return count > 0 and ratio < 1 and exp(first) < chance * (1 - ratio)
 
 
 class Cause(NamedTuple):

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from trackrecord.processors.detectors.fleet_norms import Burst, Cause, Crowd, agents_of, beyond_chance
+from trackrecord.processors.detectors.fleet_norms import Burst, Cause, Crowd, agents_of
 from trackrecord.processors.engine import Alert
+from trackrecord.processors.stats.probability import beyond_chance
 from trackrecord.schemas.notices import UNSEEN_KINDS
 from trackrecord.schemas.times import parse_time
 

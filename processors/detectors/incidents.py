@@ -162,8 +162,11 @@ class Incidents(Processor):
     def _bursts(self) -> list[Burst]:
         return [self.norms.burst(key, each, self.failing_since[key]) for key, each in self.failing.items()]
 
+    def _counted(self, bursts: list[Burst]) -> list[Burst]:
+        return [burst for burst in bursts if burst.key not in self.stragglers]
+
     def suspects(self, fleet: Agent) -> Suspects:
-        counted = [burst for burst in self._bursts() if burst.key not in self.stragglers]
+        counted = self._counted(self._bursts())
         crowd = self._crowd(fleet)
         return Suspects(counted, self._free(counted, share_out(self.open, counted, crowd)), crowd)
 
@@ -189,7 +192,7 @@ class Incidents(Processor):
                 agents = _names(fleet, self.members(incident))
                 fleet.publish.amend(incident.alert_id, agents=agents, **incident.count_fields(crowd))
         if not self.open:
-            self.norms.count(fleet, [burst for burst in bursts if burst.key not in self.stragglers])
+            self.norms.count(fleet, self._counted(bursts))
 
     def _free(self, bursts: list[Burst], shares: list[list[Burst]]) -> list[Burst]:
         taken = {burst.key for its in shares for burst in its}
@@ -231,7 +234,7 @@ class Incidents(Processor):
         doubted_since, self.doubted_since = self.doubted_since, None
         if len(bursts) < crowd.least:
             return
-        counted = [burst for burst in bursts if burst.key not in self.stragglers]
+        counted = self._counted(bursts)
         for _ in range(MAX_INCIDENTS):
             free = self._free(bursts, share_out(self.open, bursts, crowd))
             for shared, own in groups_of(counted, free, self.open, crowd):

@@ -16,7 +16,6 @@ from trackrecord.processors.record.calls.call_logs import CallLogs
 from trackrecord.processors.record.calls.progress import depth
 from trackrecord.processors.record.traffic import Traffic
 from trackrecord.schemas.outputs import Reason
-from trackrecord.schemas.versions import format_version
 
 MAX_FIRING = 20
 MAX_AWAITING = 100
@@ -151,7 +150,6 @@ class Loops(Processor):
             if len(self.down) > MAX_DOWN:
                 del self.down[next(iter(self.down))]
                 agent.overflowed("loop_pages")
-        live = agent[Traffic].live()
         agent.publish.fire(
             "tool_loop",
             "repeats",
@@ -159,7 +157,7 @@ class Loops(Processor):
             severity="warning",
             expected=1,
             examples=[call.run_id],
-            version=format_version(live[0]) or None if len(live) == 1 else None,
+            version=agent[Traffic].only_live(),
             tool=tool,
             **_finding(agent, call, log, what, count),
         )

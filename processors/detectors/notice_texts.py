@@ -55,6 +55,7 @@ def first_lines(lines: Sequence[str], total: int) -> list[str]:
 def together(alerts: Sequence[Alert], now: float) -> Alert:
     """One alert for those of several agents, all of one kind and severity."""
     first, names = alerts[0], sorted({alert.agent for alert in alerts})
+    alert_id = derived_id(first.alert_id, "together", now)
     what = f"{len(names):,} agents have {first.kind} alerts"
     shared = {
         name: getattr(first, name)
@@ -63,7 +64,6 @@ def together(alerts: Sequence[Alert], now: float) -> Alert:
     }
     if names == [FLEET]:
         summary = f"The fleet has {len(alerts):,} {first.kind} alerts."
-        alert_id = derived_id(first.alert_id, "together", now)
         return new_alert(alert_id, first.kind, now, summary, severity=first.severity, metric=first.metric)
     if len(names) == 1 and len(alerts) > 1:
         what = f"One agent has {len(alerts):,} {first.kind} alerts"
@@ -72,7 +72,7 @@ def together(alerts: Sequence[Alert], now: float) -> Alert:
     elif first.kind in UNSEEN_KINDS:
         what = f"{len(names):,} agents are {first.kind} so far, and a fall in them would not be paged"
     return new_alert(
-        derived_id(first.alert_id, "together", now),
+        alert_id,
         first.kind,
         now,
         f"{what}: {listed(names)}.",

@@ -22,7 +22,6 @@ from trackrecord.processors.stats.usual_rate import AFTER_BAD, FIRST, REPEATED
 from trackrecord.schemas.entries import Summary
 from trackrecord.schemas.outputs import Reason
 from trackrecord.schemas.times import format_minute, format_time
-from trackrecord.schemas.versions import format_version
 
 KIND = "tool_errors"
 ERROR_RATE, DURATION = "tool_error_rate", "tool_duration_s"
@@ -293,7 +292,6 @@ def _fire(
     since = f" since about {format_minute(chart.since)}" if chart.since < agent.now else ""
     mostly = f', most often with "{error}"' if error else ""
     see = f"; see {' and '.join(run[:80] for run in examples[:2])}" if examples else ""
-    live = agent[Traffic].live()
     agent.publish.fire(
         KIND,
         metric,
@@ -306,7 +304,7 @@ def _fire(
         count=chart.calls,
         since=format_time(chart.since),
         examples=examples[:_MAX_EXAMPLES],
-        version=format_version(live[0]) or None if len(live) == 1 else None,
+        version=agent[Traffic].only_live(),
     )
 
 

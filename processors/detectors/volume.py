@@ -166,21 +166,11 @@ class Volume(Processor):
             and dip.seconds - dip.longest_seconds >= _LEAST_DURATION
             and self.gaps >= _LEAST_OUTCOMES / 2
         ):
-            self._fire(agent, dip)
-
-    def _fire(self, agent: Agent, dip: Dip) -> None:
-        agent.publish.fire(
-            "volume",
-            "outcomes",
-            key=_KEY,
-            summary=f"{agent.name}: volume fell to {dip.outcomes:,} outcomes in the "
-            f"{format_span(self.last - dip.since)} since about {format_minute(dip.since)}, where at least "
-            f"{amount(round(dip.usual))} are usual.",
-            value=dip.outcomes,
-            expected=rounded(dip.usual),
-            count=dip.outcomes,
-            since=format_time(dip.since),
-        )
+            fall = (
+                f"in the {format_span(self.last - dip.since)} since about {format_minute(dip.since)}, "
+                f"where at least {amount(round(dip.usual))}"
+            )
+            _fire(agent, dip.outcomes, rounded(dip.usual), dip.since, fall)
 
     def _fill_in(self, agent: Agent, dip: Dip) -> None:
         dip.outcomes += 1
@@ -238,17 +228,8 @@ class Volume(Processor):
             and ended < due(agent).time
         ):
             self.usual_turn = usual
-            agent.publish.fire(
-                "volume",
-                "outcomes",
-                key=_KEY,
-                summary=f"{agent.name}: volume fell to {count:,} outcomes in its turn from about "
-                f"{format_minute(start * HOUR)}, where {usual:,} are usual.",
-                value=count,
-                expected=usual,
-                count=count,
-                since=format_time(start * HOUR),
-            )
+            fall = f"in its turn from about {format_minute(start * HOUR)}, where {usual:,}"
+            _fire(agent, count, usual, start * HOUR, fall)
 
     def on_outage(self, agent: Agent, tick: Ticking) -> None:
         self.outage, tick.changed = agent.clock(tick.now), True
@@ -263,3 +244,16 @@ class Volume(Processor):
 
     def on_retire(self, agent: Agent) -> None:
         self.dip, self.rate, self.turn_ends, self.usual_turn = None, 0.0, None, 0
+
+
+def _fire(agent: Agent, count: int, usual: float, since: float, fall: str) -> None:
+    agent.publish.fire(
+        "volume",
+        "outcomes",
+        key=_KEY,
+        summary=f"{agent.name}: volume fell to {count:,} outcomes {fall} are usual.",
+        value=count,
+        expected=usual,
+        count=count,
+        since=format_time(since),
+    )

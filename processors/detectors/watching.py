@@ -4,6 +4,7 @@ from typing import Literal
 
 from trackrecord.processors.detectors.overdue import SILENT_AFTER_AT_LEAST as SILENT_AFTER_AT_LEAST
 from trackrecord.processors.detectors.overdue import due
+from trackrecord.processors.detectors.regression.mix_cuts import is_amount
 from trackrecord.processors.detectors.regression.regression import Regression
 from trackrecord.processors.detectors.shift import Shift
 from trackrecord.processors.engine import Agent
@@ -13,6 +14,7 @@ from trackrecord.processors.record.named_scores import NamedScores
 from trackrecord.processors.record.profiles import size
 from trackrecord.processors.record.rhythm import Rhythm
 from trackrecord.processors.record.runs import MAX_EARLY_RUNS, MAX_SCORES, Runs
+from trackrecord.processors.record.runs import verdict_measure as verdict_measure
 from trackrecord.processors.record.totals import Totals
 from trackrecord.processors.record.windows import Windows
 from trackrecord.schemas.times import format_span
@@ -27,14 +29,8 @@ _LEAST_JUDGED = 10
 _RUN_COMES_WITHIN = 3_600
 
 
-def verdict_measure(agent: Agent) -> Measure:
-    """That by which a fall in its success would be seen."""
-    return JUDGED if agent[Runs].is_sampled else SUCCESS
-
-
 def unjudged_share(agent: Agent, measure: Measure) -> float:
-    is_amount = measure.higher_is_worse and not isinstance(measure, Score)
-    watch = (agent[Shift] if is_amount else agent[Regression]).watches.get(measure.name)
+    watch = (agent[Shift] if is_amount(measure) else agent[Regression]).watches.get(measure.name)
     return 0.0 if watch is None else watch.unjudged
 
 

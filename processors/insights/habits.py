@@ -15,6 +15,7 @@ from trackrecord.processors.engine.call_log import CallLog
 from trackrecord.processors.record.bunching import Bunching
 from trackrecord.processors.record.calls.call_logs import CallLogs
 from trackrecord.processors.record.measures import percent
+from trackrecord.processors.record.run_facts import ARROW, FAILED, MAX_TOOL_LENGTH
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.stats.probability import chance_of_so_many, effective
 from trackrecord.schemas.entries import Call, Outcome
@@ -28,7 +29,6 @@ _HALVE_AT = 2_000
 _LEAST_RUNS = 5
 _LEAST_GAP = 0.1
 _REVIEW_EVERY = 25
-_ARROW = " → "
 
 
 class RunSequences(Struct, array_like=True):
@@ -42,8 +42,8 @@ class RunSequences(Struct, array_like=True):
 @lru_cache(maxsize=4_096)
 def _sequences(*calls: tuple[str, bool | None] | None) -> tuple[str, ...]:
     """Those that end with the last call. Cached, so that runs also share one copy of each."""
-    names = [f"{tool[:60]} (failed)" if ok is False else tool[:60] for tool, ok in filter(None, calls)]
-    return tuple(_ARROW.join(names[-length:]) for length in range(2, len(names) + 1))
+    names = [tool[:MAX_TOOL_LENGTH] + FAILED * (ok is False) for tool, ok in filter(None, calls)]
+    return tuple(ARROW.join(names[-length:]) for length in range(2, len(names) + 1))
 
 
 class Habits(Processor):
@@ -215,7 +215,7 @@ class Habits(Processor):
 
 
 def _overlap(one: str, other: str) -> bool:
-    one, other = (f"{_ARROW}{each}{_ARROW}" for each in (one, other))
+    one, other = (f"{ARROW}{each}{ARROW}" for each in (one, other))
     return one in other or other in one
 
 

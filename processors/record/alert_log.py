@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from trackrecord.processors.engine import Agent, Alert, Processor
 from trackrecord.processors.record.measures import EVALS
+from trackrecord.processors.record.run_log import MAX_EXAMPLE_LENGTH
 from trackrecord.schemas.entries import FLEET_KEY, Order
 
 MAX_RESOLVED = 10
@@ -69,7 +70,7 @@ class AlertLog(Processor):
 
     def on_page(self, agent: Agent, alert: Alert) -> None:
         if alert.state == "firing":
-            examples = [example for example in alert.examples[:3] if len(example) <= 200]
+            examples = [example for example in alert.examples[:3] if len(example) <= MAX_EXAMPLE_LENGTH]
             metric = alert.metric or ""
             self.by_alert[alert.alert_id] = Logged(
                 alert.kind,

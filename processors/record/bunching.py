@@ -8,9 +8,8 @@ from functools import cached_property
 from typing import ClassVar
 
 from trackrecord.processors.engine import Agent, Outcome, Processor
-from trackrecord.processors.record.measures import JUDGED, SUCCESS
-from trackrecord.processors.record.run_table import LABELS, RunTable
-from trackrecord.processors.record.runs import Runs
+from trackrecord.processors.record.run_table import RunTable
+from trackrecord.processors.record.runs import Runs, verdict_measure
 from trackrecord.processors.stats.dispersion import (
     correlation_within,
     design_effect,
@@ -23,7 +22,7 @@ _FIRST_LOOK = 20
 _DOUBLING_FROM = 200
 _LONGEST_WAIT = 2_000
 _HISTORY = 10_000
-_WORTH_ALLOWING_FOR = 1.2
+WORTH_ALLOWING_FOR = 1.2
 
 
 class Bunching(Processor):
@@ -57,15 +56,14 @@ class Bunching(Processor):
 
     def _look(self, agent: Agent) -> None:
         del self._next_look
-        self.looked_at, log = agent.run_number, agent[Runs]
-        measure, runs = JUDGED if log.is_sampled else SUCCESS, RunTable(log, _HISTORY)
-        runs = runs.having(measure.field)
+        self.looked_at, measure = agent.run_number, verdict_measure(agent)
+        runs = RunTable(agent[Runs], _HISTORY).having(measure.field)
         residuals, variance = runs.residuals(runs.column(measure.field))
         self.ratios = variance_ratios(*without_level_changes(residuals))
         self.labelled, self.by_labels = 1.0, []
-        for bunches in (runs.bunches(label) for label in LABELS if any(runs.coded(label)[1])):
+        for bunches in runs.labelled_bunches():
             correlation = correlation_within(residuals, variance, bunches)
-            if (effect := design_effect(bunches, correlation)) >= max(self.labelled, _WORTH_ALLOWING_FOR):
+            if (effect := design_effect(bunches, correlation)) >= max(self.labelled, WORTH_ALLOWING_FOR):
                 sizes = (2**power for power in range(len(runs).bit_length() + 1))
                 self.labelled = effect
                 self.by_labels = [design_effect(bunches, correlation, size) for size in sizes]

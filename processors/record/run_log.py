@@ -25,6 +25,8 @@ MAX_BYTES_A_RUN = 400
 """On average, compressed. An ordinary run takes a tenth of it. Beyond the recent runs, half is allowed."""
 RECENT = 5_000
 MAX_PRACTICES = 8
+MAX_EXAMPLE_LENGTH = 200
+"""A run with a longer id is not named as an example."""
 _BLOCK_KEYS = BLOCK * DIGEST_BYTES
 _BLOCKS_A_PIECE = 10
 _NO_KEY = bytes(DIGEST_BYTES)

@@ -5,7 +5,7 @@ good until the log next changes. It is too slow for per-event code: numpy takes 
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import count
 from typing import Any, overload
 
@@ -163,9 +163,17 @@ class RunTable(Sequence[Outcome]):
         codes, values = self.coded(name)
         return [*map(values.__getitem__, codes.tolist())]
 
-    def among(self, name: str, wanted: Collection[Any]) -> Mask:
+    def matching(self, name: str, holds: Callable[[Any], object]) -> Mask:
+        """`holds` is asked once for each value of an interned column."""
         codes, values = self.coded(name)
-        return np.array([value in wanted for value in values], bool)[codes]
+        return np.array([bool(holds(value)) for value in values], bool)[codes]
+
+    def among(self, name: str, wanted: Collection[Any]) -> Mask:
+        return self.matching(name, lambda value: value in wanted)
+
+    def in_domains(self, *domains: str) -> Mask:
+        """In any of them."""
+        return self.matching("work", lambda work: any(domain in domains for domain in work[1:]))
 
     def having(self, name: str) -> "RunTable":
         return self[~np.isnan(self.column(name))]
@@ -189,6 +197,10 @@ class RunTable(Sequence[Outcome]):
         if "" not in values:
             return codes
         return np.where(codes == values.index(""), np.arange(len(values), len(values) + len(codes)), codes)
+
+    def labelled_bunches(self) -> list[NDArray[np.intp]]:
+        """By each of `LABELS` that is in use."""
+        return [self.bunches(label) for label in LABELS if any(self.coded(label)[1])]
 
     def residuals(self, values: NDArray[Any]) -> tuple[NDArray[np.float64], float]:
         """Each run's value less the mean of its kind of work and of its version; and their variance."""

@@ -207,3 +207,8 @@ class Runs(RunLog):
             news = replace(after, success=success, quality=quality, evals=evals, end_counted=first_verdict)
             news.duration_s = news.tokens = news.cost_usd = None
             agent.tell("on_history" if run.history else "on_late", news)
+
+
+def verdict_measure(agent: Agent) -> Measure:
+    """That by which a fall in its success would be seen."""
+    return JUDGED if agent[Runs].is_sampled else SUCCESS

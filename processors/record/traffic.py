@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from trackrecord.processors.engine import Agent, Processor
 from trackrecord.schemas.entries import Outcome
-from trackrecord.schemas.versions import Version
+from trackrecord.schemas.versions import Version, format_version
 
 MAX_VERSIONS = 64
 _LEAST_ABSENCE = 20
@@ -70,6 +70,11 @@ class Traffic(Processor):
 
     def live(self) -> list[Version]:
         return [version for version in self.versions if self.is_live(version)]
+
+    def only_live(self) -> str | None:
+        """As an alert names it; None if several are live, or it has no name."""
+        live = self.live()
+        return format_version(live[0]) or None if len(live) == 1 else None
 
     def is_mixed(self) -> bool:
         """Whether more than one version ran lately."""

@@ -7,12 +7,11 @@ only as far as the flag is bunched too. That is Moulton's factor for labels, and
 
 from collections.abc import Sequence
 from math import copysign, inf, log, log1p, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-Array = NDArray[Any]
+from trackrecord.processors.stats.dispersion import Array
 
 _PRIOR_PAIRS = 3
 _LONGEST_LAG = 255

@@ -1,4 +1,4 @@
-"""Fisher's exact test and the Beta posterior's interval. Each sums a tail from its largest term."""
+"""Tests and intervals of counts: Fisher's, the binomial and the Beta. A tail begins at its largest term."""
 
 from math import exp, lgamma, log, sqrt
 
@@ -65,3 +65,23 @@ def judged_counts(successes: int, n: int, assumed: int, crashes: int) -> tuple[i
         return successes, n
     judged = max(0, n - assumed - crashes)
     return max(0, min(judged, successes - assumed)), judged + round(crashes * judged / (judged + assumed))
+
+
+def beta_likelihood(bad: float, good: float, a: float, b: float) -> float:
+    """The log-likelihood of these counts if their rate is Beta(a, b)."""
+    return (
+        lgamma(a + bad)
+        + lgamma(b + good)
+        - lgamma(a + b + bad + good)
+        - lgamma(a)
+        - lgamma(b)
+        + lgamma(a + b)
+    )
+
+
+def beyond_chance(count: int, among: int, share: float, chance: float) -> bool:
+    """By the binomial tail, bounded above by a geometric series."""
+    among = max(among, count)
+    ratio = (among - count) * share / ((count + 1) * (1 - share))
+    first = log_choose(among, count) + count * log(share) + (among - count) * log(1 - share)
+    return count > 0 and ratio < 1 and exp(first) < chance * (1 - ratio)

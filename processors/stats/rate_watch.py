@@ -8,10 +8,11 @@ Nothing is learned while a chart is above zero, and what was held back is droppe
 """
 
 from collections import Counter
-from math import lgamma, log
+from math import log
 
 from msgspec import Struct, field
 
+from trackrecord.processors.stats.probability import beta_likelihood
 from trackrecord.processors.stats.usual_rate import EARLY, LATER, RETRY, UsualRate
 
 LEAST_BUNCHES = 30
@@ -76,18 +77,6 @@ class Rise(Struct, array_like=True, gc=False):
 
 def _step(odds: float, rate: float, bad: bool) -> float:
     return log((odds if bad else 1) / (1 - rate + odds * rate))
-
-
-def _likelihood(bad: float, good: float, a: float, b: float) -> float:
-    """The log-likelihood of these counts if their rate is Beta(a, b)."""
-    return (
-        lgamma(a + bad)
-        + lgamma(b + good)
-        - lgamma(a + b + bad + good)
-        - lgamma(a)
-        - lgamma(b)
-        + lgamma(a + b)
-    )
 
 
 def _place(state: int, bad: bool) -> tuple[int | None, int]:
@@ -186,8 +175,8 @@ class RateWatch(Struct, array_like=True):
             seen, (a, b) = (counts[2 * stratum + 1], counts[2 * stratum]), usual.beta(stratum)
             rate = max(_LEAST_RATE, a / (a + b))
             raised = odds * rate / (1 - rate + odds * rate)
-            gain = _likelihood(*seen, _RAISED_WEIGHT * raised, _RAISED_WEIGHT * (1 - raised))
-            evidence += gain - _likelihood(*seen, a, b)
+            gain = beta_likelihood(*seen, _RAISED_WEIGHT * raised, _RAISED_WEIGHT * (1 - raised))
+            evidence += gain - beta_likelihood(*seen, a, b)
         return evidence >= threshold * max(inflation, min(related, _MOST_DISCOUNT))
 
     def is_in_burst(self, was: bool, related: float = 1) -> bool:

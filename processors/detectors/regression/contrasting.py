@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from trackrecord.processors.detectors.regression.blame import Finding
+from trackrecord.processors.detectors.regression.mix_table import within
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.contrasts.ranking import between
 from trackrecord.processors.record.contrasts.wording import FAILURES, Sides
@@ -20,12 +21,8 @@ _WORST_SHARE = 0.1
 
 def _covered(runs: RunTable, finding: Finding) -> RunTable:
     if finding.domains:
-        works = runs.coded("work")[1]
-        runs = runs[runs.among("work", {w for w in works if any(d in finding.domains for d in w[1:])})]
-    for name in dict(finding.dimensions):
-        codes, values = runs.dimension(name)
-        runs = runs[np.array([(name, value) in finding.dimensions for value in values], bool)[codes]]
-    return runs
+        runs = runs[runs.in_domains(*finding.domains)]
+    return runs[within(runs, finding.dimensions)]
 
 
 def _bad(measure: Measure, before: RunTable) -> Callable[[RunTable], Mask]:

@@ -7,13 +7,12 @@ from trackrecord.processors.detectors.regression.regression import Regression
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.baselines import Baselines
 from trackrecord.processors.record.effects import UNNAMED
-from trackrecord.processors.record.measures import JUDGED, SUCCESS
-from trackrecord.processors.record.runs import Runs
+from trackrecord.processors.record.runs import verdict_measure
 
 
 def coverage(agent: Agent) -> dict[str, dict[str, Any]]:
     """By dimension, for the success rate, as of the last fit. Empty until the baseline is usable."""
-    measure = JUDGED if agent[Runs].is_sampled else SUCCESS
+    measure = verdict_measure(agent)
     baseline, watch = agent[Baselines].current, agent[Regression].watches.get(measure.name)
     if baseline is None or watch is None or watch.mix is None:
         return {}

@@ -9,12 +9,13 @@ only a suspect: its outcomes are weighed again with each baseline rate as a Beta
 evidence must cross too. This is what keeps the budget for a small baseline, or one that was lucky.
 """
 
-from math import exp, lgamma, log
+from math import exp, log
 
 from msgspec import Struct
 
 from trackrecord.processors.detectors.regression.baseline_cuts import BaselineCuts, Cut
 from trackrecord.processors.detectors.regression.mix_cuts import MixCuts, is_mark
+from trackrecord.processors.stats.probability import beta_likelihood
 from trackrecord.schemas.entries import UNLABELLED, Work
 from trackrecord.schemas.versions import Version
 
@@ -99,8 +100,8 @@ def weigh(cells: Cells, yardstick: BaselineCuts, place: int) -> tuple[float, flo
         raised = cut.odds * cut.rate / (1 - cut.rate + cut.odds * cut.rate)
         weight = (cut.bad + cut.good) * cut.rate * (1 - cut.rate) / (raised * (1 - raised))
         seen, share = (bad / yardstick.inflation, good / yardstick.inflation), 1 / yardstick.in_baseline
-        evidence += _likelihood(*seen, share * weight * raised, share * weight * (1 - raised))
-        evidence -= _likelihood(*seen, share * cut.bad, share * cut.good)
+        evidence += beta_likelihood(*seen, share * weight * raised, share * weight * (1 - raised))
+        evidence -= beta_likelihood(*seen, share * cut.bad, share * cut.good)
         drift += (bad + good) * cut.drift
     return evidence, drift / max(1, sum(sum(count) for _, count in counts.values()))
 
@@ -114,15 +115,3 @@ def _as_one(counts: _Counts, yardstick: MixCuts) -> _Counts:
     rise, fall, known = log(raised / rate), log((1 - raised) / (1 - rate)), yardstick.known_from(sizes) + 1
     cut = Cut(0.0, known * rate, known * (1 - rate), rate, exp(rise - fall), rise, fall)
     return {UNLABELLED: (cut, [bad, n - bad])}
-
-
-def _likelihood(bad: float, good: float, a: float, b: float) -> float:
-    """The log-likelihood of these counts if their rate is Beta(a, b)."""
-    return (
-        lgamma(a + bad)
-        + lgamma(b + good)
-        - lgamma(a + b + bad + good)
-        - lgamma(a)
-        - lgamma(b)
-        + lgamma(a + b)
-    )

@@ -13,7 +13,14 @@ import numpy as np
 from trackrecord.processors.detectors.regression.baseline_cuts import Scope
 from trackrecord.processors.detectors.regression.cusum import Cells, Chart, weigh
 from trackrecord.processors.detectors.regression.mix_cuts import MixCuts, is_amount
-from trackrecord.processors.detectors.regression.mix_table import is_passing, strata_of, values_of, within
+from trackrecord.processors.detectors.regression.mix_table import (
+    are_bad,
+    cuts_of,
+    in_part,
+    is_passing,
+    values_of,
+    within,
+)
 from trackrecord.processors.detectors.regression.sample import Sample
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.baselines import Baselines
@@ -66,14 +73,11 @@ def check_mix(
     runs = _runs(agent, scope, chart, cuts, paged)
     if not (runs.numbers >= chart.first_run).any():
         return "fell", ""
-    codes, strata = strata_of(runs, cuts)
-    edges, rates = np.array([(s.cuts[place].beyond, s.cuts[place].rate) if s else (0, 0) for s in strata]).T
-    values = runs.column(cuts.measure.field)
-    bad = values > edges[codes] if cuts.measure.higher_is_worse else values < edges[codes]
-    residuals, inside = bad - rates[codes], runs.numbers >= chart.first_run
+    edges, rates, _, _ = cuts_of(runs, cuts, place)
+    residuals, inside = are_bad(runs, cuts, edges) - rates, runs.numbers >= chart.first_run
     if scope[0] is not None:
         inside &= runs.among("version", (scope[0],))
-    judged = (rates[codes] > 0) & (inside | (runs.numbers < chart.first_run))
+    judged = (rates > 0) & (inside | (runs.numbers < chart.first_run))
     runs, residuals, inside = runs[judged], residuals[judged], inside[judged]
     sample = Sample.of(chart.cells, cuts, place)
     for name in doubted:
@@ -87,15 +91,12 @@ def check_mix(
 
 
 def _runs(agent: Agent, scope: Scope, chart: Chart, cuts: MixCuts, paged: list[Dimensions]) -> RunTable:
-    kept, part = agent[Runs], scope[1]
+    kept = agent[Runs]
     is_dense = cuts.measure.field in ("success", "finished") or is_amount(cuts.measure)
     runs = RunTable(kept, kept.end - chart.first_run + _HISTORY if is_dense else None)
     runs = runs.settled().having(cuts.measure.field)
     runs = runs[-(_HISTORY + int((runs.numbers >= chart.first_run).sum())) :]
-    if part in cuts.pairs:
-        runs = runs[within(runs, cuts.named([part]))]
-    elif part:
-        runs = runs[runs.among("work", {work for work in runs.coded("work")[1] if part in work[1:]})]
+    runs = in_part(runs, cuts, scope[1])
     for dimensions in paged:
         runs = runs[~within(runs, dimensions)]
     return runs

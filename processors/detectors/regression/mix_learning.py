@@ -12,7 +12,13 @@ import numpy as np
 from msgspec import Struct
 
 from trackrecord.processors.detectors.regression.mix_cuts import MixCuts, is_amount
-from trackrecord.processors.detectors.regression.mix_table import groups, is_passing, values_of, within
+from trackrecord.processors.detectors.regression.mix_table import (
+    are_bad,
+    groups,
+    is_passing,
+    values_of,
+    within,
+)
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.baselines import Baseline
 from trackrecord.processors.record.effects import ABSENT, MAX_NAMES, UNNAMED, ByValue, Effect, Effects
@@ -181,7 +187,7 @@ def in_force(agent: Agent, effects: Effects | None) -> ByValue:
 
 def _usable(runs: RunTable, cuts: MixCuts) -> RunTable:
     runs = runs.settled().having(cuts.measure.field)
-    return runs[runs.among("work", {work for work in runs.coded("work")[1] if cuts.stratum(work)})]
+    return runs[runs.matching("work", cuts.stratum)]
 
 
 def _healthy(runs: RunTable, left_out: LeftOut) -> Array:
@@ -237,7 +243,7 @@ def _fitted(runs: RunTable, coded: Coded, priors: ByValue, cuts: MixCuts, *, lat
         edges, rates = np.array(
             [(s.cuts[place].beyond, s.cuts[place].rate) if s else (0, 0.5) for s in strata]
         ).T
-        bad = values > edges[kinds] if cuts.measure.higher_is_worse else values < edges[kinds]
+        bad = are_bad(runs, cuts, edges[kinds])
         columns.append(column("logit", bad, np.log(rates / (1 - rates)), place))
     means = np.array([stratum.mean if stratum else 0.0 for stratum in strata])
     if is_amount(cuts.measure):

@@ -1,8 +1,8 @@
-"""Runs of the run log by their dimensions, as numpy columns."""
+"""Runs of the run log by their scopes, strata and dimensions, as numpy columns."""
 
 import numpy as np
 
-from trackrecord.processors.detectors.regression.baseline_cuts import Stratum
+from trackrecord.processors.detectors.regression.baseline_cuts import BaselineCuts, Stratum
 from trackrecord.processors.detectors.regression.mix_cuts import MixCuts
 from trackrecord.processors.record.effects import ABSENT
 from trackrecord.processors.record.profiles import OTHER
@@ -32,6 +32,19 @@ def within(runs: RunTable, dimensions: Dimensions) -> Mask:
     return inside
 
 
+def in_part(runs: RunTable, cuts: BaselineCuts, part: str) -> RunTable:
+    """Those of a scope's domain, or of the value that it has the mark of."""
+    if isinstance(cuts, MixCuts) and part in cuts.pairs:
+        return runs[within(runs, cuts.named([part]))]
+    return runs[runs.in_domains(part)] if part else runs
+
+
+def are_bad(runs: RunTable, cuts: BaselineCuts, edges: Array) -> Mask:
+    """Each run by its own cut's edge."""
+    values = runs.column(cuts.measure.field)
+    return values > edges if cuts.measure.higher_is_worse else values < edges
+
+
 def groups(columns: list[Array]) -> tuple[Array, Array]:
     """Of rows that agree in all these codes: each row's group, and each group's first row."""
     joint = firsts = np.zeros(len(columns[0]), np.intp)
@@ -42,7 +55,7 @@ def groups(columns: list[Array]) -> tuple[Array, Array]:
     return joint, firsts
 
 
-def strata_of(runs: RunTable, cuts: MixCuts) -> tuple[Array, list[Stratum | None]]:
+def _strata_of(runs: RunTable, cuts: MixCuts) -> tuple[Array, list[Stratum | None]]:
     """Each run's code, and the stratum that each code stands for."""
     kinds, works = runs.coded("work")
     columns = [kinds]
@@ -56,6 +69,21 @@ def strata_of(runs: RunTable, cuts: MixCuts) -> tuple[Array, list[Stratum | None
     codes, combinations = runs.coded("dimensions")
     pairs = zip(kinds[firsts].tolist(), codes[firsts].tolist(), strict=True)
     return joint, [cuts.stratum(cuts.key(works[kind], combinations[code])) for kind, code in pairs]
+
+
+def cuts_of(runs: RunTable, cuts: BaselineCuts, place: int) -> Array:
+    """Four rows with a column for each run: its cut's edge and rate, and the chart's two steps."""
+    if isinstance(cuts, MixCuts):
+        codes, strata = _strata_of(runs, cuts)
+    else:
+        codes, works = runs.coded("work")
+        strata = [cuts.stratum(work) for work in works]
+    table = np.zeros((len(strata), 4))
+    for code, stratum in enumerate(strata):
+        if stratum is not None:
+            cut = stratum.cuts[place]
+            table[code] = cut.beyond, cut.rate, cut.rise, cut.fall
+    return table[codes].T
 
 
 def is_passing(runs: RunTable, codes: Array, values: list[str]) -> bool:

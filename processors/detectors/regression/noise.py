@@ -22,7 +22,12 @@ from trackrecord.processors.detectors.regression.cusum import Chart
 from trackrecord.processors.detectors.regression.firing import FiringAlert
 from trackrecord.processors.detectors.regression.mix_check import Answer
 from trackrecord.processors.detectors.regression.mix_cuts import MixCuts
-from trackrecord.processors.detectors.regression.mix_table import strata_of, values_of, within
+from trackrecord.processors.detectors.regression.mix_table import (
+    are_bad,
+    cuts_of,
+    in_part,
+    values_of,
+)
 from trackrecord.processors.detectors.regression.sample import Sample
 from trackrecord.processors.engine import Agent, Alert
 from trackrecord.processors.record.baselines import Baseline, Baselines
@@ -148,12 +153,11 @@ class Noise(Struct, omit_defaults=True):
                 healthy &= (numbers < span.first_run) | (numbers > span.last_run)
         if baseline is not None and baseline.since is not None:
             healthy &= runs.column("time") >= baseline.since
-        runs = runs[healthy & _known_work(runs, cuts)][-_HISTORY:]
+        runs = runs[healthy & runs.matching("work", cuts.stratum)][-_HISTORY:]
         if dimension:
             runs = runs[np.argsort(values_of(runs, dimension)[0], kind="stable")]
-        beyond, rate, rise, fall = _cuts_of(runs, cuts, place)
-        values = runs.column(cuts.measure.field)
-        bad = values > beyond if cuts.measure.higher_is_worse else values < beyond
+        beyond, rate, rise, fall = cuts_of(runs, cuts, place)
+        bad = are_bad(runs, cuts, beyond)
         residuals, variance = runs.residuals(bad - rate if isinstance(cuts, MixCuts) else bad)
         ratios = variance_ratios(residuals, variance) if bad.sum() >= _LEAST_BAD else []
         record, margin = _record(fall + (residuals + rate) * (rise - fall), bad)
@@ -194,25 +198,6 @@ def allowance_for(learned: Learned, count: int, baseline_size: int, labelled: fl
     return Allowance(inflation, in_baseline, learned.least_score)
 
 
-def _known_work(runs: RunTable, cuts: BaselineCuts) -> Array:
-    return runs.among("work", {work for work in runs.coded("work")[1] if cuts.stratum(work) is not None})
-
-
-def _cuts_of(runs: RunTable, cuts: BaselineCuts, place: int) -> Array:
-    """Four rows with a column for each run: its cut's edge and rate, and the chart's two steps."""
-    if isinstance(cuts, MixCuts):
-        codes, strata = strata_of(runs, cuts)
-    else:
-        codes, works = runs.coded("work")
-        strata = [cuts.stratum(work) for work in works]
-    table = np.zeros((len(strata), 4))
-    for code, stratum in enumerate(strata):
-        if stratum is not None:
-            cut = stratum.cuts[place]
-            table[code] = cut.beyond, cut.rate, cut.rise, cut.fall
-    return table[codes].T
-
-
 def _record(steps: Array, bad: Array) -> tuple[float, float]:
     """The chart's highest score, and the margin to keep above it: solid bursts can come two at a time."""
     sums = np.concatenate([[0.0], steps.cumsum()])
@@ -228,10 +213,7 @@ def _design_effect(agent: Agent, scope: Scope, chart: Chart, cuts: BaselineCuts,
     kept, (version, domain) = agent[Runs], scope
     length = kept.end - chart.first_run
     runs = RunTable(kept, length + min(10 * length + 1_000, _HISTORY)).settled().having(cuts.measure.field)
-    if isinstance(cuts, MixCuts) and domain in cuts.pairs:
-        runs = runs[within(runs, cuts.named([domain]))]
-    elif domain:
-        runs = runs[runs.among("work", {work for work in runs.coded("work")[1] if domain in work[1:]})]
+    runs = in_part(runs, cuts, domain)
     inside = runs.numbers >= chart.first_run
     earlier = ~inside
     if version is not None:

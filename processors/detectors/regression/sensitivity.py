@@ -9,9 +9,8 @@ from trackrecord.processors.detectors.regression.regression import Regression
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.baselines import Baselines
 from trackrecord.processors.record.bunching import Bunching
-from trackrecord.processors.record.measures import JUDGED, SUCCESS
 from trackrecord.processors.record.profiles import together
-from trackrecord.processors.record.runs import Runs
+from trackrecord.processors.record.runs import Runs, verdict_measure
 from trackrecord.schemas.entries import UNLABELLED
 from trackrecord.schemas.versions import NO_VERSION
 
@@ -21,7 +20,7 @@ WITHIN = 1_000
 def smallest_fall(agent: Agent) -> float | None:
     """The highest success rate, in whole points, at which `WITHIN` typical verdicts would fire an alert."""
     baseline, log = agent[Baselines].current, agent[Runs]
-    measure = JUDGED if log.is_sampled else SUCCESS
+    measure = verdict_measure(agent)
     if baseline is None or not baseline.is_usable(measure, agent.rules.baseline):
         return None
     values = together(baseline.profile[measure.name].values())

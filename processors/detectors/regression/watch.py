@@ -49,11 +49,16 @@ class Watcher(Processor):
     @classmethod
     def migrate(cls, version: int, state: dict[str, Any], others: dict[str, Any]) -> dict[str, Any]:
         ids = {
-            f"{cls.name}/{measure}/{old['fired_run']}": old["alert_id"]
+            cls._key(measure, old["fired_run"]): old["alert_id"]
             for measure, watch in state.get("watches", {}).items()
             for old in watch.get("pages", ())
         }
         return state | {"$alerts": ids}
+
+    @classmethod
+    def _key(cls, measure: str, fired_run: int) -> str:
+        """Of an alert."""
+        return f"{cls.name}/{measure}/{fired_run}"
 
     def watched(self, agent: Agent) -> tuple[Measure, ...]:
         """`measures`, unless the agent's own outcomes call for more."""
@@ -68,7 +73,7 @@ class Watcher(Processor):
         self._records = agent[Baselines], agent[Runs], agent[Traffic]
         self._refresh(agent)
         for measure, page in self.pages():
-            page.link(agent.standing, self.kind, f"{self.name}/{measure.name}/{page.fired_run}")
+            page.link(agent.standing, self.kind, self._key(measure.name, page.fired_run))
 
     @cached_property
     def _sticks(self) -> dict[str, BaselineCuts | None]:
@@ -233,7 +238,7 @@ class Watcher(Processor):
             recovery=Recovery.after(finding.place, finding.sample, finding.inflation),
             dimensions=finding.dimensions if len(watch.pages) < MAX_PAGES else (),
         )
-        key = f"{self.name}/{measure.name}/{page.fired_run}"
+        key = self._key(measure.name, page.fired_run)
         page.link(agent.standing, self.kind, key)
         agent.publish.fire(self.kind, measure.metric, key=key, severity=self.severity, **details)
         watch.pages.append(page)

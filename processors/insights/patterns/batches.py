@@ -11,7 +11,7 @@ from typing import Any
 
 from trackrecord.processors.insights.patterns.counts import Counts
 from trackrecord.processors.insights.patterns.keys import DAY, Key, keys_of
-from trackrecord.processors.insights.patterns.slices import MAX_EXAMPLES, Slice, Slices, example_of
+from trackrecord.processors.insights.patterns.slices import MAX_EXAMPLES, Slices, example_of
 from trackrecord.schemas.entries import Outcome
 
 
@@ -102,16 +102,9 @@ def _count_day(
     related = [slices.related(run) if run.task_id or run.session_id else 0 for run in runs]
     won = [example_of(run, day) if run.success and not (run.assumed and sampled) else None for run in runs]
     lost = [example_of(run, day) if run.success is False else None for run in runs]
-    most_related, by_key = max(related), slices.by_key
-    keys = [key for key in members if key in by_key]
-    # Which slice is too thin to keep depends on these runs too. A new one has a try for each of its runs.
-    keys += sorted((key for key in members if key not in by_key), key=lambda key: -len(members[key]))
-    for key in keys:
+    most_related, sizes = max(related), dict(zip(members, map(len, members.values()), strict=True))
+    for key, slice_ in slices.with_room(sizes, first_run, overflowed):
         places = members[key]
-        if (slice_ := by_key.get(key)) is None:
-            if not any(slices.make_room(key, overflowed) for _ in places):
-                continue
-            slice_ = by_key[key] = Slice(first_run, Counts())
         total, counts = slice_.total, slice_.days.get(day) or slice_.days.setdefault(day, Counts())
         own = itemgetter(*places) if len(places) > 1 else itemgetter(slice(places[0], places[0] + 1))
         if most_related:

@@ -16,7 +16,7 @@ from trackrecord.processors.insights.patterns.keys import (
     of_tags,
     of_work,
 )
-from trackrecord.processors.insights.patterns.slices import MAX_EXAMPLES, Counts, Slice, Slices
+from trackrecord.processors.insights.patterns.slices import MAX_EXAMPLES, Counts, Slices
 from trackrecord.processors.record.run_table import LABELS, Coded, Mask, RunTable
 from trackrecord.processors.stats.dispersion import Array
 
@@ -138,15 +138,7 @@ def _count_in_bulk(slices: Slices, runs: RunTable, overflowed: Callable[[str], N
     for cell, counts in zip(cells.tolist(), _sums(slices, runs, keys, rows, of, bins), strict=True):
         by_key[keys[cell // width]][cell % width] = counts
     sizes = dict(zip(keys, np.bincount(rows).tolist(), strict=True))
-    # Which slice is too thin to keep depends on these runs too. A new one has a try for each of its runs.
-    for key in sorted(keys, key=lambda key: (key not in slices.by_key, -sizes[key])):
-        if key not in slices.by_key:
-            if not any(slices.make_room(key, overflowed) for _ in range(sizes[key])):
-                continue
-            slices.by_key[key] = Slice(first_run, Counts())
-        slice_ = slices.by_key[key]
+    for key, slice_ in slices.with_room(sizes, first_run, overflowed):
         for day, counts in by_key[key].items():
-            slice_.total.merge(counts)
-            if slice_.days.setdefault(day, counts) is not counts:
-                slice_.days[day].merge(counts)
+            slice_.add(day, counts)
     _note_examples(slices, runs, keys, rows, of, days)

@@ -26,6 +26,18 @@ class Counts(Accumulator):
     pairs: int = 0
     """Of verdicts that share a session or a task."""
 
+    @classmethod
+    def of(cls, outcome: Outcome, pairs: int) -> "Counts":
+        counts = cls(1, int(outcome.success is not None), int(outcome.success is True), pairs=pairs)
+        counts.assumed, counts.crashes = int(is_assumed(outcome)), int(outcome.crashed)
+        if outcome.cost_usd is not None:
+            counts.costed, counts.cost_usd = 1, outcome.cost_usd
+        if outcome.duration_s is not None:
+            counts.timed, counts.duration_s = 1, outcome.duration_s
+            if outcome.estimated_duration_s is not None:
+                counts.taken_s, counts.estimated_s = outcome.duration_s, outcome.estimated_duration_s
+        return counts
+
     def less(self, part: "Counts") -> "Counts":
         return Counts(*map(sub, astuple(self), astuple(part)))
 
@@ -33,31 +45,3 @@ class Counts(Accumulator):
 def is_assumed(outcome: Outcome) -> bool:
     """A run that was logged before runs were marked as sampled was counted as a verdict, and stays one."""
     return outcome.assumed and outcome.sampled
-
-
-def add_to_each(rows: list[Counts], outcome: Outcome, related: int) -> None:
-    success, cost = outcome.success, outcome.cost_usd
-    duration, estimate = outcome.duration_s, outcome.estimated_duration_s
-    if related or outcome.assumed or outcome.crashed:
-        # Each slice has two rows, its day and its total. It holds no more relatives than verdicts.
-        for day, total in zip(rows[::2], rows[1::2], strict=True):
-            day.pairs += (pairs := min(related, total.n))
-            total.pairs += pairs
-        for counts in rows:
-            counts.assumed += is_assumed(outcome)
-            counts.crashes += outcome.crashed
-    for counts in rows:
-        counts.outcomes += 1
-        if success is not None:
-            counts.n += 1
-            if success:
-                counts.successes += 1
-        if cost is not None:
-            counts.costed += 1
-            counts.cost_usd += cost
-        if duration is not None:
-            counts.timed += 1
-            counts.duration_s += duration
-            if estimate is not None:
-                counts.taken_s += duration
-                counts.estimated_s += estimate

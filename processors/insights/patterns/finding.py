@@ -137,11 +137,11 @@ def exact_kinds(slices: Slices, rules: PatternRules, level: float) -> dict[Key, 
     }
 
 
-def ranked(slices: Slices, rules: PatternRules) -> list[tuple[Key, Kind]]:
+def ranked(slices: Slices, rules: PatternRules, level: float | None = None) -> list[tuple[Key, Kind]]:
     """The slices that meet the thresholds exactly, by `priority`."""
-    level = distinctive_below(slices, rules)
-    found = exact_kinds(slices, rules, level)
-    return sorted(found.items(), key=lambda each: priority(slices, each[0], each[1], level))
+    below = distinctive_below(slices, rules) if level is None else level
+    found = exact_kinds(slices, rules, below)
+    return sorted(found.items(), key=lambda each: priority(slices, each[0], each[1], below))
 
 
 def distinctive_below(slices: Slices, rules: PatternRules) -> float:
@@ -250,7 +250,7 @@ def basis_of(slices: Slices, key: Key, kind: Kind, rules: PatternRules, *, disti
 
 def patterns(slices: Slices, rules: PatternRules) -> list[Pattern]:
     level, found = distinctive_below(slices, rules), []
-    for key, kind in ranked(slices, rules)[: rules.most]:
+    for key, kind in ranked(slices, rules, level)[: rules.most]:
         distinctive = chance_of_standing_out(slices, key, kind) < level
         basis = basis_of(slices, key, kind, rules, distinctive=distinctive)
         found.append(describe(slices, key, kind, rules, distinctive=distinctive, basis=basis))

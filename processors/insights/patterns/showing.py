@@ -48,8 +48,7 @@ class Review:
 
     def publish(self) -> None:
         slices, rules, shown = self._slices, self._rules, self._shown
-        found = finding.exact_kinds(slices, rules, self._level).items()
-        exact = dict(sorted(found, key=lambda each: finding.priority(slices, each[0], each[1], self._level)))
+        exact = dict(finding.ranked(slices, rules, self._level))
         held = {key: each.kind for key, each in shown.items() if self._holds(key, exact.get(key))}
 
         def place(key: Key) -> tuple[float, float, Key]:

@@ -8,7 +8,7 @@ says how many of the rest weigh as one.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Literal
 
@@ -16,7 +16,6 @@ import msgspec
 from msgspec import Struct, field
 
 from trackrecord.processors.insights.patterns.counts import Counts as Counts
-from trackrecord.processors.insights.patterns.counts import add_to_each
 from trackrecord.processors.insights.patterns.counts import is_assumed as is_assumed
 from trackrecord.processors.insights.patterns.keys import (
     ALL,
@@ -30,7 +29,8 @@ from trackrecord.processors.insights.patterns.keys import (
 from trackrecord.processors.insights.patterns.keys import DAY as DAY
 from trackrecord.processors.insights.patterns.keys import day_of as day_of
 from trackrecord.processors.insights.patterns.kinship import Kinship
-from trackrecord.processors.record.bunching import Bunching
+from trackrecord.processors.record.bunching import WORTH_ALLOWING_FOR, Bunching
+from trackrecord.processors.record.run_log import MAX_EXAMPLE_LENGTH
 from trackrecord.processors.stats.probability import effective, judged_counts
 from trackrecord.schemas.entries import Outcome
 from trackrecord.schemas.patterns import Fall
@@ -38,9 +38,7 @@ from trackrecord.schemas.versions import Version
 
 _MAX_CONTENDERS = 128
 MAX_EXAMPLES = 3
-_MAX_EXAMPLE_LENGTH = 200
 _THIN = 3
-_WORTH_ALLOWING_FOR = 1.2
 
 
 class Slice(Struct, array_like=True):
@@ -54,21 +52,22 @@ class Slice(Struct, array_like=True):
     """What it was last published as."""
     flipped_on: int | None = None
 
+    def add(self, day: int, counts: Counts) -> None:
+        """It may keep `counts` as the day's own."""
+        self.total.merge(counts)
+        if (own := self.days.setdefault(day, counts)) is not counts:
+            own.merge(counts)
+
     def note_example(self, outcome: Outcome, day: int) -> None:
-        if (example := example_of(outcome, day)) is not None:
-            _keep(self.won if outcome.success else self.lost, example)
+        kept = self.won if outcome.success else self.lost
+        if (example := example_of(outcome, day)) is not None and (not kept or day >= kept[-1][0]):
+            kept.append(example)
+            del kept[:-MAX_EXAMPLES]
 
 
 def example_of(outcome: Outcome, day: int) -> tuple[int, str] | None:
     name = outcome.run_id or outcome.task_id
-    return (day, name) if outcome.success is not None and 0 < len(name) <= _MAX_EXAMPLE_LENGTH else None
-
-
-def _keep(examples: list[tuple[int, str]], example: tuple[int, str]) -> None:
-    if not examples or example[0] >= examples[-1][0]:
-        examples.append(example)
-        if len(examples) > MAX_EXAMPLES:
-            del examples[0]
+    return (day, name) if outcome.success is not None and 0 < len(name) <= MAX_EXAMPLE_LENGTH else None
 
 
 class Slices(Struct, omit_defaults=True, dict=True):
@@ -159,7 +158,7 @@ class Slices(Struct, omit_defaults=True, dict=True):
         if verdicts.pairs > 0 and verdicts.n:
             rate = (self.total.successes + 1) / (self.total.n + 2)
             labelled += min(verdicts.n - 1, 2 * verdicts.pairs / verdicts.n) * self.kinship.correlation(rate)
-        return max(labelled if labelled >= _WORTH_ALLOWING_FOR else 1.0, self.bunching.inflation(verdicts.n))
+        return max(labelled if labelled >= WORTH_ALLOWING_FOR else 1.0, self.bunching.inflation(verdicts.n))
 
     def effective(self, verdicts: Counts) -> tuple[int, int]:
         """The independent successes and verdicts that weigh as much."""
@@ -179,34 +178,41 @@ class Slices(Struct, omit_defaults=True, dict=True):
             self.instant, self.span = -1.0, (min(oldest, self.span[0]), max(newest, self.span[1]))
 
     def add(self, outcome: Outcome, run: int, overflowed: Callable[[str], None]) -> list[Key]:
-        """Returns the slices that counted the outcome, and that another of its slices did not evict."""
+        """Returns the slices that counted the outcome, and that another of its slices did not evict.
+
+        This is the plain way to count. `batches` and `counting` give the same sums sooner for many runs.
+        """
         day = day_of(outcome.time)
         if day < self.first_day:
             return []
         self.note_times(outcome.time, outcome.time)
-        example = None if outcome.assumed and self.sampled else example_of(outcome, day)
-        related = self.related(outcome)
-        taken: list[Key] = []
-        rows: list[Counts] = []
+        related, taken = self.related(outcome), []
         for key in keys_of(outcome):
-            slice_ = self.by_key.get(key)
-            if slice_ is None:
-                # Which slice is too thin to keep depends on this outcome too.
-                add_to_each(rows, outcome, related)
-                rows = []
-                if not self.make_room(key, overflowed):
-                    continue
-                taken = [each for each in taken if each in self.by_key]
-                slice_ = self.by_key[key] = Slice(run, Counts())
-            counts = slice_.days.get(day)
-            if counts is None:
-                counts = slice_.days[day] = Counts()
-            rows += counts, slice_.total
-            if example is not None:
-                _keep(slice_.won if outcome.success else slice_.lost, example)
-            taken.append(key)
-        add_to_each(rows, outcome, related)
-        return taken
+            for _, slice_ in self.with_room({key: 1}, run, overflowed):
+                # A slice holds no more relatives than verdicts.
+                slice_.add(day, Counts.of(outcome, pairs=min(related, slice_.total.n)))
+                if not (outcome.assumed and self.sampled):
+                    slice_.note_example(outcome, day)
+                taken.append(key)
+        return [key for key in taken if key in self.by_key]
+
+    def with_room(
+        self, sizes: Mapping[Key, int], first_run: int, overflowed: Callable[[str], None]
+    ) -> Iterator[tuple[Key, Slice]]:
+        """The slices for so many more runs: those that are kept, then the new ones that find room.
+
+        Count into each before taking the next, since which is too thin to keep depends on these runs too.
+        """
+        by_key, new = self.by_key, []
+        for key in sizes:
+            if key in by_key:
+                yield key, by_key[key]
+            else:
+                new.append(key)
+        for key in sorted(new, key=sizes.__getitem__, reverse=True):
+            # It has a try for each of its runs.
+            if any(self._make_room(key, overflowed) for _ in range(sizes[key])):
+                yield key, by_key.setdefault(key, Slice(first_run, Counts()))
 
     def _contends(self, key: Key) -> int:
         """Counts a value, and gives the least that it has had."""
@@ -233,7 +239,7 @@ class Slices(Struct, omit_defaults=True, dict=True):
         self._values[key[0]] += 1
         return True
 
-    def make_room(self, key: Key, overflowed: Callable[[str], None]) -> bool:
+    def _make_room(self, key: Key, overflowed: Callable[[str], None]) -> bool:
         if is_dimension(key):
             return self._make_room_for_value(key, overflowed)
         cap = MAX_SLICES.get("within a domain" if key[2] else key[0])

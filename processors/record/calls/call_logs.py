@@ -16,14 +16,13 @@ from trackrecord.processors.record.calls.gathering import Gathering, OpenFacts
 from trackrecord.processors.record.calls.progress import follow_progress
 from trackrecord.processors.record.calls.roles import role_of_call
 from trackrecord.processors.record.calls.sequences import PRODUCTIVE, WASTEFUL, Addition
-from trackrecord.processors.record.run_log import recent_runs
+from trackrecord.processors.record.run_log import MAX_EXAMPLE_LENGTH, recent_runs
 from trackrecord.processors.record.runs import Runs
 from trackrecord.schemas.entries import Call, Outcome
 from trackrecord.schemas.sequences import Sequence
 
 MAX_TOOLS = 32
 MAX_EXAMPLES = 100
-_MAX_EXAMPLE_LENGTH = 200
 _SHAPES = {
     "read_edit_test": "a read, an edit, then a shell call that passes",
     "search_read_edit": "a search, a read, then an edit",
@@ -152,7 +151,7 @@ class CallLogs(Processor):
         found.count += 1
         if name not in log.found:
             log.found.append(name)
-            if len(run_id) <= _MAX_EXAMPLE_LENGTH:
+            if len(run_id) <= MAX_EXAMPLE_LENGTH:
                 found.runs.append(run_id)
                 del found.runs[: -5 if name in PRODUCTIVE else -MAX_EXAMPLES]
         # Only when the count is a power of two.

@@ -13,14 +13,15 @@ from trackrecord.processors.record.contrasts.selection import (
     LEAST_RUNS,
     Candidate,
     are_twins,
+    covered,
     ranked,
     removable,
     significant,
 )
 from trackrecord.processors.record.contrasts.traits import Traits
-from trackrecord.processors.record.contrasts.wording import ANY, FAILURES, Sides, share_of, summary
+from trackrecord.processors.record.contrasts.wording import FAILURES, Sides, share_of, summary
 from trackrecord.processors.record.run_facts import ARROW, FAILED
-from trackrecord.processors.record.run_log import recent_runs
+from trackrecord.processors.record.run_log import MAX_EXAMPLE_LENGTH, recent_runs
 from trackrecord.processors.record.run_table import Mask, RunTable
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.stats.association import difference_interval
@@ -29,20 +30,15 @@ from trackrecord.schemas.contrasts import Contrast, TraitKind
 MAX_EXAMPLES = 5
 MAX_GOES_WITH = 5
 ENOUGH_GOOD_RUNS = 10
-_MAX_EXAMPLE_LENGTH = 200
 _COMMON = 0.2
-
-
-def contrasts(
-    agent: Agent, runs: RunTable, bad: Mask, *, most: int = 10, sides: Sides = ANY
-) -> list[Contrast]:
-    """The likeliest cause first. Every run that is not `bad` counts as good: for verdicts, `of_failures`."""
-    return _within(agent, Results.given(runs, bad), most, sides)
 
 
 def of_failures(agent: Agent, runs: RunTable | None = None, *, most: int = 10) -> list[Contrast]:
     """By default, of the recent runs. Give it assumed successes too: they show which runs did not crash."""
-    return _within(agent, Results.of_success(_recent(agent, runs)), most, FAILURES)
+    results = Results.of_success(_recent(agent, runs))
+    traits = Traits(agent, results.runs)
+    taken = ranked(traits, results, significant(traits, results, lambda *_: True), most)
+    return [_described(results, each, FAILURES, "good") for each in taken]
 
 
 def common(agent: Agent, runs: RunTable | None = None, *, most: int = 5) -> list[Contrast]:
@@ -57,7 +53,7 @@ def common(agent: Agent, runs: RunTable | None = None, *, most: int = 5) -> list
     for trait, has in traits.every(min(LEAST_RUNS, max(2, int(results.bad.sum())))).items():
         if _is_a_fault(trait):
             known = traits.known(trait)
-            share, in_good = (_share(has, known & side) for side in (results.bad, results.good))
+            share, in_good = (covered(known & side, has) for side in (results.bad, results.good))
             if share >= _COMMON and share > in_good:
                 found.append(Candidate(trait, has, known, share))
     taken: list[Candidate] = []
@@ -107,21 +103,11 @@ def _recent(agent: Agent, runs: RunTable | None) -> RunTable:
     return RunTable(agent[Runs], recent_runs(agent.rules)) if runs is None else runs
 
 
-def _share(has: Mask, among: Mask) -> float:
-    return int(np.count_nonzero(has & among)) / max(1, int(np.count_nonzero(among)))
-
-
 def _is_a_fault(trait: str) -> bool:
     kind, _, value = trait.partition(":")
     if kind == "sequence":
         return ARROW not in value and value not in PRODUCTIVE
     return kind == "error" or (kind == "tool" and value.endswith(FAILED))
-
-
-def _within(agent: Agent, results: Results, most: int, sides: Sides) -> list[Contrast]:
-    traits = Traits(agent, results.runs)
-    taken = ranked(traits, results, significant(traits, results, lambda *_: True), most)
-    return [_described(results, each, sides, "good") for each in taken]
 
 
 def _described(
@@ -162,4 +148,4 @@ def _described(
 
 def _examples(runs: RunTable) -> list[str]:
     names = (run.run_id or run.task_id for run in runs[: -MAX_EXAMPLES - 1 : -1])
-    return [name for name in dict.fromkeys(names) if 0 < len(name) <= _MAX_EXAMPLE_LENGTH]
+    return [name for name in dict.fromkeys(names) if 0 < len(name) <= MAX_EXAMPLE_LENGTH]

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from trackrecord.processors.record.run_table import LABELS, Mask, RunTable
+from trackrecord.processors.record.run_table import Mask, RunTable
 
 
 class Part(NamedTuple):
@@ -74,7 +74,7 @@ class Results:
 
     @cached_property
     def labels(self) -> list[NDArray[np.intp]]:
-        return [self.runs.bunches(label) for label in LABELS if any(self.runs.coded(label)[1])]
+        return self.runs.labelled_bunches()
 
     def masses(self, among: Mask) -> Masses:
         count = np.count_nonzero

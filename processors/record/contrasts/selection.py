@@ -156,8 +156,8 @@ def _errors_within(results: Results, general: Candidate, others: list[Candidate]
     if not general.trait.endswith(FAILED) and general.trait not in (ENDED_ON_ERROR, ENDED_ON_FAILED_CHECK):
         return []
     bad = general.has & results.bad
-    errors = [e for e in others if e.trait.startswith("error:") and _covered(e.has & results.bad, bad) >= 0.5]
-    return errors if errors and _covered(bad, np.any([each.has for each in errors], 0)) >= 0.5 else []
+    errors = [e for e in others if e.trait.startswith("error:") and covered(e.has & results.bad, bad) >= 0.5]
+    return errors if errors and covered(bad, np.any([each.has for each in errors], 0)) >= 0.5 else []
 
 
 def _causes(traits: Traits, results: Results, candidates: list[Candidate], most: int) -> list[Candidate]:
@@ -202,23 +202,23 @@ def _fold(proxy: Candidate, into: Candidate) -> None:
     into.goes_with += [proxy.trait] * (not (proxy.is_length and into.is_length)) + proxy.goes_with
 
 
-def _covered(part: Mask, by: Mask) -> float:
+def covered(part: Mask, by: Mask) -> float:
     return int(np.count_nonzero(part & by)) / max(1, int(np.count_nonzero(part)))
 
 
 def are_twins(one: Mask, other: Mask) -> bool:
-    return min(_covered(one, other), _covered(other, one)) >= _TWINS
+    return min(covered(one, other), covered(other, one)) >= _TWINS
 
 
 def _distinct(endings: list[Candidate]) -> Iterator[Candidate]:
     """The status adds nothing where the texts of the errors cover it."""
     texts = [each for each in endings if each.trait != TIMEOUT]
     for each in endings:
-        covering = [text for text in texts if _covered(text.has, each.has) >= _TWINS]
+        covering = [text for text in texts if covered(text.has, each.has) >= _TWINS]
         if (
             each not in texts
             and covering
-            and _covered(each.has, np.any([t.has for t in covering], 0)) >= _TWINS
+            and covered(each.has, np.any([t.has for t in covering], 0)) >= _TWINS
         ):
             _fold(each, covering[0])
         else:

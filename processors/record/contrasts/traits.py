@@ -6,7 +6,6 @@ Nothing here looks at a verdict, so which traits are tried does not depend on ho
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -109,10 +108,6 @@ class Traits:
             return trait in (TIMEOUT, EXCEPTION)
         return bool(2 * np.count_nonzero(self._with_fact(trait)) < np.count_nonzero(self.having(trait)))
 
-    def _labelled(self, column: str, has: Any) -> Mask:
-        codes, values = self.runs.coded(column)
-        return np.array([*map(has, values)], bool)[codes]
-
     def having(self, trait: str) -> Mask:
         """No run has a trait that is not well formed."""
         kind, _, value = trait.partition(":")
@@ -126,13 +121,13 @@ class Traits:
         if kind in ("tool", "sequence"):
             return self._with_fact(trait)
         if kind == "domain":
-            return self._labelled("work", lambda work: value in work[1:])
+            return self.runs.in_domains(value)
         if kind == "task_type":
-            return self._labelled("work", lambda work: value == work[0])
+            return self.runs.matching("work", lambda work: value == work[0])
         if kind == "version":
-            return self._labelled("version", lambda version: value == format_version(version))
+            return self.runs.matching("version", lambda version: value == format_version(version))
         if kind == "dimension":
-            return self._labelled("dimensions", lambda pairs: any(value == f"{n}={v}" for n, v in pairs))
+            return self.runs.matching("dimensions", lambda pairs: any(value == f"{n}={v}" for n, v in pairs))
         if found := _LENGTH.fullmatch(trait):
             amounts, cut = self.length(trait), float(found[2])
             return amounts >= cut if found[1] == "least" else amounts <= cut
@@ -198,10 +193,6 @@ class Traits:
 
 def _as_trait(name: str) -> str:
     return f"error:{name.removeprefix(ENDED)}" if name.startswith(ENDED) else name
-
-
-def traits(agent: Agent, runs: RunTable) -> dict[str, Mask]:
-    return Traits(agent, runs).every()
 
 
 def having(agent: Agent, runs: RunTable, trait: str) -> Mask:

@@ -14,7 +14,6 @@ class Sides(NamedTuple):
 
 
 FAILURES = Sides("failed runs", "good runs")
-ANY = Sides("bad runs", "other runs")
 _PHRASES = {TIMEOUT: "a timeout", EXCEPTION: "an exception with no text"} | dict(
     zip(
         LAST_STEPS,
