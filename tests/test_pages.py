@@ -105,7 +105,7 @@ def test_a_page_fires_once_and_resolves_by_itself():
     fired, resolved = driver.pages()
     assert (resolved.alert_id, resolved.state, resolved.reason) == (fired.alert_id, "resolved", "recovered")
     assert resolved.revision > fired.revision
-    assert resolved.summary.startswith("a: the page on success rate is over: it is back at 8")
+    assert resolved.summary.startswith("a: the alert on success rate is over: it is back at 8")
     assert not driver.agent()["active_alerts"]
 
 

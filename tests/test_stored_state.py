@@ -73,6 +73,13 @@ SAMPLED = {"rich-1": ("judged", "traced")}
 REVIEWED_IN_BATCHES = {"rich-1": ("strength", "weakness", "correlation", "profile")}
 """The kinds of pattern that its release updated on each outcome. They and tombstones are left out."""
 
+REWORDED = {
+    ": the page on ": ": the alert on ",
+    "the threshold rule behind this page was": "the threshold rule behind this alert was",
+    "verdicts after the pages had seen them": "verdicts after the alerts had seen them",
+}
+"""Phrases of a release, each with today's. A text that the release stored keeps its own."""
+
 STORED = Path(__file__).parent / "stored"
 SAMPLES = sorted(path.name for path in STORED.glob("rich-*"))
 each_sample = pytest.mark.parametrize("sample", SAMPLES)
@@ -110,12 +117,20 @@ def differences(then, now, path=(), *, stored=False):
         else:
             for place, pair in enumerate(zip(then, now, strict=False)):
                 yield from differences(*pair, (*path, place), stored=stored)
-    elif then == now and isinstance(then, bool) == isinstance(now, bool):
+    elif (then == now and isinstance(then, bool) == isinstance(now, bool)) or (
+        isinstance(then, str) and _reworded(then) == now
+    ):
         return
     elif stored and all(isinstance(each, str) and each.startswith('{"') for each in (then, now)):
         yield from differences(json.loads(then), json.loads(now), path, stored=stored)
     elif not ({type(then), type(now)} in ({float}, {float, int}) and _is_close(then, now)):
         yield path, f"was {then!r:.200}, and is {now!r:.200}"
+
+
+def _reworded(text):
+    for then, now in REWORDED.items():
+        text = text.replace(then, now)
+    return text
 
 
 def _is_close(then, now):
@@ -329,3 +344,9 @@ def test_the_sample_has_every_kind_of_alert_and_resolves_its_pages_under_their_o
 )
 def test_what_counts_as_a_difference(now, differs):
     assert any(differences({"a": [0.3, True, 1_767_225_600.0]}, now)) == differs
+
+
+def test_only_the_listed_phrases_may_be_reworded():
+    then = "a: the page on cost is over: see the page."
+    assert not any(differences(then, "a: the alert on cost is over: see the page."))
+    assert any(differences(then, "a: the alert on cost is over: see the alert."))

@@ -59,7 +59,7 @@ def test_it_is_blind_while_feedback_overrules_what_the_pages_saw(driver):
         driver.feedback(number, success=False)
     assert seen(driver) == (
         "blind",
-        ["feedback changed 30 verdicts after the pages had seen them; set verdict_wait"],
+        ["feedback changed 30 verdicts after the alerts had seen them; set verdict_wait"],
     )
     driver.outcomes(HEALTHY * 50, domains=["api"])
     assert seen(driver) == ("ok", [])

@@ -15,6 +15,7 @@ from msgspec import field
 
 from trackrecord.processors.detectors.limits.limit import VERDICTS, score_of, side_of, value_of
 from trackrecord.processors.detectors.limits.metering import Metering, limits_of
+from trackrecord.processors.detectors.limits.sentences import rule_gone
 from trackrecord.processors.engine import Agent, Call, Outcome, Processor, rounded
 from trackrecord.processors.engine.call_log import CallLog
 from trackrecord.processors.engine.standing import Alerting
@@ -225,8 +226,7 @@ class Thresholds(Processor):
         wanted = [rule.key for rule in self._means]
         for key in [key for key in self.gauges if key not in wanted]:
             del self.gauges[key]
-            summary = f"{agent.name}: the threshold rule behind this page was changed or removed."
-            agent.publish.resolve_key("threshold", key, "settings_changed", summary)
+            agent.publish.resolve_key("threshold", key, "settings_changed", rule_gone(agent.name))
 
     def on_retire(self, agent: Agent) -> None:
         self.gauges.clear()

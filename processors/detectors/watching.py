@@ -207,7 +207,7 @@ def blind_spots(agent: Agent, now: float) -> list[str]:
     if overruled := agent[Runs].overruled:
         longer = "raise" if rules.verdict_wait else "set"
         spots.append(
-            f"feedback changed {overruled:,} verdicts after the pages had seen them; {longer} verdict_wait"
+            f"feedback changed {overruled:,} verdicts after the alerts had seen them; {longer} verdict_wait"
         )
     for name in _failing_processors(agent):
         spots.append(f"the processor {name} failed on its recent events; see the dead letters")

@@ -47,11 +47,12 @@ class LlmAnalyses(Processor):
         given = GivenReading.model_validate_json(order.reading)
         if (subject := _subject(agent, given.subject_id)) is None:
             agent.answer(
-                False, f"{agent.name} has no live lesson, strength, weakness or page {given.subject_id}"
+                False, f"{agent.name} has no live lesson, strength, weakness or alert {given.subject_id}"
             )
             return
         about, sentence = subject
-        agent.answer(True, f"{given.model}'s reading of the {about} is recorded")
+        noun = "alert" if about == "page" else about
+        agent.answer(True, f"{given.model}'s reading of the {noun} is recorded")
         fields, before = given.model_dump(), agent.publish.live("reading", given.subject_id)
         if before is not None and all(before[name] == value for name, value in fields.items()):
             return

@@ -132,7 +132,7 @@ class Board(Struct, omit_defaults=True):
         wanted = [limit.id for limit in limits]
         for rule_id in [rule_id for rule_id in self.meters if rule_id not in wanted]:
             for value in self.meters.pop(rule_id):
-                summary = f"{who}: the threshold rule behind this page was changed or removed."
+                summary = sentences.rule_gone(who)
                 agent.publish.resolve_key("threshold", _key(rule_id, value), "settings_changed", summary)
 
 

@@ -95,3 +95,7 @@ def firing(
         "dimensions": dimensions,
         "agents": agents,
     }
+
+
+def rule_gone(who: str) -> str:
+    return f"{who}: the threshold rule behind this alert was changed or removed."

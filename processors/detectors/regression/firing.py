@@ -128,6 +128,6 @@ class FiringAlert(Alerting, kw_only=True):
 
     def end(self, agent: Agent, measure: Measure, reason: Reason, why: str, **details: object) -> None:
         summary = (
-            f"{agent.name}: the page on {subject(measure, self.domains, self.dimensions)} is over: {why}."
+            f"{agent.name}: the alert on {subject(measure, self.domains, self.dimensions)} is over: {why}."
         )
         agent.publish.resolve(self.alert_id, reason, summary, **details)
