@@ -7,7 +7,10 @@ import pytest
 from benchmarks.alerts import traffic
 from benchmarks.alerts.bunches import pages
 from tests.live_driver import LiveDriver
+from trackrecord.processors.detectors.regression import noise
+from trackrecord.processors.detectors.regression.regression import Regression
 from trackrecord.processors.detectors.regression.sensitivity import smallest_fall
+from trackrecord.processors.record.baselines import Baselines
 
 
 def fired(kind, seed, level, most, labelled=False):
@@ -137,6 +140,18 @@ def test_a_score_on_any_scale_that_begins_with_a_later_version_is_watched(usual,
         for n in range(count):
             driver.send(success=n % 5 > 0, prompt_version="new", evals={"mine": rng.gauss(mean, spread)})
         assert regressions(driver) == expected
+
+
+@pytest.mark.parametrize("lower_is_better", [[], ["rare"]])
+def test_a_rare_score_has_as_long_a_history_whichever_way_is_better(lower_is_better, monkeypatch):
+    monkeypatch.setattr(noise, "_HISTORY", 100)
+    driver = LiveDriver(pages={"lower_is_better": lower_is_better})
+    for n in range(600):
+        driver.send(success=True, evals=None if n % 5 else {"rare": 2 + n % 7})
+    agent = driver.partition.agents["a"]
+    watcher = agent[Regression]
+    cuts = watcher.yardstick(agent, agent[Baselines].current, watcher.watched(agent)[-1])
+    assert noise.Noise().learn(agent, 601, cuts, 0, []).values == 100
 
 
 def test_bunches_make_the_smallest_fall_that_shows_larger():

@@ -12,11 +12,12 @@ import numpy as np
 
 from trackrecord.processors.detectors.regression.baseline_cuts import Scope
 from trackrecord.processors.detectors.regression.cusum import Cells, Chart, weigh
-from trackrecord.processors.detectors.regression.mix_cuts import MixCuts, is_amount
+from trackrecord.processors.detectors.regression.mix_cuts import MixCuts
 from trackrecord.processors.detectors.regression.mix_table import (
     are_bad,
     cuts_of,
     in_part,
+    is_dense,
     is_passing,
     values_of,
     within,
@@ -92,8 +93,7 @@ def check_mix(
 
 def _runs(agent: Agent, scope: Scope, chart: Chart, cuts: MixCuts, paged: list[Dimensions]) -> RunTable:
     kept = agent[Runs]
-    is_dense = cuts.measure.field in ("success", "finished") or is_amount(cuts.measure)
-    runs = RunTable(kept, kept.end - chart.first_run + _HISTORY if is_dense else None)
+    runs = RunTable(kept, kept.end - chart.first_run + _HISTORY if is_dense(cuts.measure) else None)
     runs = runs.settled().having(cuts.measure.field)
     runs = runs[-(_HISTORY + int((runs.numbers >= chart.first_run).sum())) :]
     runs = in_part(runs, cuts, scope[1])

@@ -3,8 +3,9 @@
 import numpy as np
 
 from trackrecord.processors.detectors.regression.baseline_cuts import BaselineCuts, Stratum
-from trackrecord.processors.detectors.regression.mix_cuts import MixCuts
+from trackrecord.processors.detectors.regression.mix_cuts import MixCuts, is_amount
 from trackrecord.processors.record.effects import ABSENT
+from trackrecord.processors.record.measures import Measure
 from trackrecord.processors.record.profiles import OTHER
 from trackrecord.processors.record.run_table import Mask, RunTable
 from trackrecord.processors.stats.dispersion import Array
@@ -30,6 +31,11 @@ def within(runs: RunTable, dimensions: Dimensions) -> Mask:
         codes, values = values_of(runs, name)
         inside &= np.array([(name, value) in dimensions for value in values], bool)[codes]
     return inside
+
+
+def is_dense(measure: Measure) -> bool:
+    """Most runs have it, so its last values lie among about as many of the last runs."""
+    return measure.field in ("success", "finished") or is_amount(measure)
 
 
 def in_part(runs: RunTable, cuts: BaselineCuts, part: str) -> RunTable:

@@ -26,6 +26,7 @@ from trackrecord.processors.detectors.regression.mix_table import (
     are_bad,
     cuts_of,
     in_part,
+    is_dense,
     values_of,
 )
 from trackrecord.processors.detectors.regression.sample import Sample
@@ -141,10 +142,8 @@ class Noise(Struct, omit_defaults=True):
     ) -> Learned:
         """It changes nothing, so a view may call it."""
         baseline, kept = agent[Baselines].current, agent[Runs]
-        is_dense = cuts.measure.field in ("success", "finished") or cuts.measure.higher_is_worse
-        runs = RunTable(kept, kept.end - before + 2 * _HISTORY if is_dense else None).having(
-            cuts.measure.field
-        )
+        runs = RunTable(kept, kept.end - before + 2 * _HISTORY if is_dense(cuts.measure) else None)
+        runs = runs.having(cuts.measure.field)
         numbers = runs.numbers
         healthy = (numbers < min([before, *(page.first_run for page in firing)])) & ~runs.flags("history")
         recurring = sum(span.is_mild for span in self.spans) > 1
