@@ -28,7 +28,6 @@ MAX_PRACTICES = 8
 MAX_EXAMPLE_LENGTH = 200
 """A run with a longer id is not named as an example."""
 _BLOCK_KEYS = BLOCK * DIGEST_BYTES
-_BLOCKS_A_PIECE = 10
 _NO_KEY = bytes(DIGEST_BYTES)
 _NO_FACTS = [NOTHING] * BLOCK
 _NO_FACTS_PACKED, _ = compressed(_NO_FACTS)
@@ -98,12 +97,6 @@ class RunLog(_WithFacts):
             blocks.append(Block.of(runs, keys[:_BLOCK_KEYS], 0.0))
             keys = keys[_BLOCK_KEYS:]
         return state | {"blocks": blocks, "keys": keys}
-
-    def sealed(self) -> Iterator[bytes]:
-        """Each whole thousand of runs: a record for every block would make a restore slow."""
-        skipped = -(self.first // BLOCK) % _BLOCKS_A_PIECE
-        for end in range(skipped + _BLOCKS_A_PIECE, len(self.blocks) + 1, _BLOCKS_A_PIECE):
-            yield b"".join(map(msgspec.msgpack.encode, self.blocks[end - _BLOCKS_A_PIECE : end]))
 
     def on_record(self, agent: Agent, outcome: Outcome) -> None:
         kept, facts = replace(outcome, agent="", id=b"", sent=None), NOTHING
