@@ -9,8 +9,8 @@ from benchmarks.alerts.bunches import pages
 from tests.live_driver import LiveDriver
 from trackrecord.processors.detectors.regression import noise
 from trackrecord.processors.detectors.regression.regression import Regression
-from trackrecord.processors.detectors.regression.sensitivity import smallest_fall
 from trackrecord.processors.record.baselines import Baselines
+from trackrecord.processors.views.sensitivity import smallest_fall
 
 
 def fired(kind, seed, level, most, labelled=False):

@@ -8,13 +8,13 @@ import pytest
 from pydantic import ValidationError
 
 from benchmarks.alerts.behaviour import NEW, OLD, START
-from trackrecord.processors.detectors.regression.coverage import coverage
 from trackrecord.processors.detectors.regression.regression import Regression
 from trackrecord.processors.detectors.reviews import Reviews
 from trackrecord.processors.detectors.shift import Shift
 from trackrecord.processors.partition import Partition
 from trackrecord.processors.record.baselines import Baselines
 from trackrecord.processors.views.baselines import exported
+from trackrecord.processors.views.dimension_coverage import coverage
 from trackrecord.schemas.baseline_file import BaselineFile, StoredBaseline
 from trackrecord.schemas.entries import Entry, NewRules, Order, Outcome, Verdict
 from trackrecord.schemas.outputs import Alert, DeadLetter

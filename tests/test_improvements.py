@@ -170,7 +170,7 @@ def test_a_page_seen_more_than_twice_before_is_critical():
     [item] = items(driver)
     assert (item["impact"], item["horizon"], item["frequency"]) == ("critical", "now", 4)
     assert item["value"] == pytest.approx(1_000 * 3 / 57)  # At outcomes 10, 27, 47 and 67.
-    assert report(driver)["agents"]["a"]["health"]["formula"] == "(success 100) / 1 − 10 × 1 recurring pages"
+    assert report(driver)["agents"]["a"]["health"]["formula"] == "(success 100) / 1 − 10 × 1 recurring alerts"
 
 
 def test_the_quality_trend_is_the_last_ten_against_the_ten_before():

@@ -77,6 +77,7 @@ REWORDED = {
     ": the page on ": ": the alert on ",
     "the threshold rule behind this page was": "the threshold rule behind this alert was",
     "verdicts after the pages had seen them": "verdicts after the alerts had seen them",
+    " recurring pages": " recurring alerts",
 }
 """Phrases of a release, each with today's. A text that the release stored keeps its own."""
 

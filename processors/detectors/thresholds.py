@@ -9,6 +9,7 @@ each over a window of its own.
 
 from collections.abc import Callable
 from math import fsum, hypot, sqrt
+from operator import attrgetter
 from typing import Any, ClassVar
 
 from msgspec import field
@@ -32,6 +33,8 @@ from trackrecord.schemas.rules import Threshold, last_count
 from trackrecord.schemas.threshold_rules import is_plain
 from trackrecord.schemas.versions import format_version
 
+_count, _total = attrgetter("n"), attrgetter("total")
+
 
 class Gauge(Alerting, omit_defaults=True):
     values: list[float] = []
@@ -50,7 +53,11 @@ class Gauge(Alerting, omit_defaults=True):
             del self.values[:-count]
             return self.sums()
         width = bucket_width(rule.window)
-        self.buckets.setdefault(int(time // width), Values()).merge(Values(1, value, value * value))
+        if (bucket := self.buckets.get(number := int(time // width))) is None:
+            bucket = self.buckets[number] = Values()
+        bucket.n += 1
+        bucket.total += value
+        bucket.squares += value * value
         expire(self.buckets, max(int(now // width), *self.buckets) - BUCKETS + 1)
         return self.sums()
 
@@ -58,7 +65,7 @@ class Gauge(Alerting, omit_defaults=True):
         if self.values:
             return len(self.values), fsum(self.values)
         buckets = self.buckets.values()
-        return sum(each.n for each in buckets), fsum(each.total for each in buckets)
+        return sum(map(_count, buckets)), fsum(map(_total, buckets))
 
     def standard_error(self, n: int, mean: float) -> float:
         squares = fsum([x * x for x in self.values] or [each.squares for each in self.buckets.values()])

@@ -44,22 +44,24 @@ class Traffic(Processor):
     switched_at: int | None = None
 
     def on_settled(self, agent: Agent, outcome: Outcome) -> None:
-        self.count += 1
+        self.count = count = self.count + 1
         if outcome.version != self.current:
-            self.switched_at = None if self.current is None else self.count
+            self.switched_at = None if self.current is None else count
             self.current = outcome.version
         presence = self.versions.get(outcome.version)
         if presence is None:
-            self.versions[outcome.version] = Presence(self.count, self.count, outcome.time)
+            self.versions[outcome.version] = Presence(count, count, outcome.time)
             if len(self.versions) > MAX_VERSIONS:
                 del self.versions[min(self.versions, key=lambda version: self.versions[version].last)]
             return
-        gap, presence.last = self.count - presence.last, self.count
+        gap, presence.last = count - presence.last, count
         if gap > _LEAST_ABSENCE and not presence.came_back and gap > presence.patience():
             # A version that returns once was released again; one that returns twice runs in batches.
             presence.came_back = True
             return
         presence.gaps += 1
+        if gap == 1 and presence.longest_gap == 1.0 == presence.mean_gap:
+            return
         presence.mean_gap += (gap - presence.mean_gap) / (presence.gaps if presence.gaps < 50 else 50)
         faded = presence.longest_gap * 0.997
         presence.longest_gap = faded if faded > gap else float(gap)

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from trackrecord.processors.detectors.regression.sensitivity import smallest_fall
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.record.bunching import Bunching
 from trackrecord.processors.record.run_log import recent_runs
@@ -12,6 +11,7 @@ from trackrecord.processors.record.run_table import RunTable
 from trackrecord.processors.record.runs import Runs
 from trackrecord.processors.views.estimates import wilson
 from trackrecord.processors.views.rates import overall
+from trackrecord.processors.views.sensitivity import smallest_fall
 
 
 def bunching_figures(agent: Agent, *, brief: bool = False) -> dict[str, Any]:

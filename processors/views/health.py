@@ -29,7 +29,7 @@ class Health(NamedTuple):
         if self.score is None:
             return None
         terms = " + ".join(f"{name} {value:g}" for name, value in self.parts.items())
-        pages = f" − {PAGE_PENALTY} × {self.recurring_pages} recurring pages" if self.recurring_pages else ""
+        pages = f" − {PAGE_PENALTY} × {self.recurring_pages} recurring alerts" if self.recurring_pages else ""
         return f"({terms}) / {len(self.parts)}{pages}"
 
 

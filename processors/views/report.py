@@ -3,7 +3,6 @@
 from collections import abc
 from typing import Any
 
-from trackrecord.processors.detectors.regression.coverage import coverage
 from trackrecord.processors.detectors.regression.regression import Regression
 from trackrecord.processors.detectors.shift import Shift
 from trackrecord.processors.detectors.signals import Signals
@@ -21,6 +20,7 @@ from trackrecord.processors.views import dimensions, features, watching
 from trackrecord.processors.views.abilities import ability, ability_in
 from trackrecord.processors.views.baselines import baseline_figures, reviews
 from trackrecord.processors.views.bunches import bunching_figures, by_task
+from trackrecord.processors.views.dimension_coverage import coverage
 from trackrecord.processors.views.figures import present
 from trackrecord.processors.views.fleet import Fleet
 from trackrecord.processors.views.fleet_patterns import across_agents
