@@ -1,16 +1,14 @@
 """The improvement report as blocks of text."""
 
-from collections.abc import Iterator, Mapping
-from typing import Any
+from collections.abc import Iterator
 
 from trackrecord.cli.document import Block, Heading, Item, Line, Table, section
-from trackrecord.cli.scoreboard import minute, rate
+from trackrecord.cli.figures import Report, figure, minute, rate
 from trackrecord.cli.terminal import counted
 from trackrecord.processors.insights.improvements.opportunity import OF_FAILURES
 from trackrecord.processors.record.measures import amount, percent
 from trackrecord.processors.views.health import LEAST_RUNS
 
-Report = Mapping[str, Any]
 _DEBTS_SHOWN = 10
 _UNITS = {
     "score": (1, "on the judge's scale"),
@@ -21,7 +19,7 @@ _UNITS = {
     "coupling": (1, "less coupling"),
     "cohesion": (1, "more cohesion"),
     "iterations": (1, "fewer iterations a run"),
-    "pages_per_1000_outcomes": (1, "fewer pages in 1,000 outcomes"),
+    "pages_per_1000_outcomes": (1, "fewer alerts in 1,000 outcomes"),
     "first_time_success": (100, "points of first-time success"),
     "share_of_tokens_wasted": (100, "percent of a run's tokens"),
     "failure_rate": (100, "points of success"),
@@ -48,6 +46,8 @@ def blocks(report: Report) -> Iterator[Block]:
             yield Heading(title)
         for name, item in own:
             yield from _item(name, item)
+        if of_failures:
+            yield from _endings(agents)
 
     def others(references: list[dict[str, str]]) -> list[tuple[str, Report]]:
         return [
@@ -69,6 +69,17 @@ def blocks(report: Report) -> Iterator[Block]:
     yield from _done(agents)
 
 
+def _endings(agents: Report) -> Iterator[Block]:
+    """But for an agent whose first item has said it. An older server does not send it."""
+    told = [
+        f"{name}: {said}"
+        for name, agent in agents.items()
+        if (said := agent.get("how_failures_ended"))
+        and not any(said in item["advice"] for item in agent["improvements"])
+    ]
+    yield from section("How the failed runs ended", told)
+
+
 def _is_a_loop_alert(item: Report) -> bool:
     return bool(item["kind"] == "recurring_page" and item["subject"].startswith("tool_loop "))
 
@@ -80,10 +91,6 @@ def _why_no_items(agents: Report) -> str:
         runs = counted(sum(agent["runs"] for agent in agents.values()), "recent run")
         return f"No advice yet: {failures:,} of {runs} failed, and no cause stands out."
     return "Nothing to improve was found in what these runs report."
-
-
-def _shown(value: float | None) -> str:
-    return "-" if value is None else amount(value)
 
 
 def _health(report: Report) -> Iterator[Block]:
@@ -109,7 +116,7 @@ def _process(agents: Report) -> Iterator[Block]:
                 [
                     name,
                     f"{amount(trend['earlier'])} → {amount(trend['last'])}" if trend else "-",
-                    _shown(process["mean_iterations"]),
+                    figure(process["mean_iterations"]),
                     rate(process["first_time_success"]),
                     ", ".join(f"{each['reason']} ({each['runs']})" for each in process["reasons"]),
                 ]
@@ -152,7 +159,7 @@ def _debt(agents: Report) -> Iterator[Block]:
         return
     figures = ["severity", "effort", "reports", "priority"]
     rows = [
-        [name, each["kind"], each["location"] or "-", *(_shown(each[figure]) for figure in figures)]
+        [name, each["kind"], each["location"] or "-", *(figure(each[column]) for column in figures)]
         for name, each in sorted(debts, key=lambda debt: -debt[1]["priority"])[:_DEBTS_SHOWN]
     ]
     yield Heading("Debt" if len(debts) == len(rows) else f"Debt: the first {len(rows)} of {len(debts):,}")
@@ -167,10 +174,10 @@ def _done(agents: Report) -> Iterator[Block]:
             each["improvement_id"],
             " at ".join(filter(None, (each["subject"], each["location"]))),
             minute(each["done_at"]),
-            _shown(each["before"]),
-            "measuring" if each["measuring"] else _shown(each["after"]),
-            _shown(each["predicted_change"]),
-            _shown(each["effectiveness"]),
+            figure(each["before"]),
+            "measuring" if each["measuring"] else figure(each["after"]),
+            figure(each["predicted_change"]),
+            figure(each["effectiveness"]),
         ]
         for name, agent in agents.items()
         for each in agent["done"]

@@ -80,7 +80,7 @@ def test_a_fix_needs_a_second_run_and_must_not_fail_so_itself():
         after_runs(*runs)[0]["fix"]
         for runs in ([fixed * 2, [failure]], [fixed, fixed], [fixed, fixed, [("python3 b.py", NO_TOML)]])
     ]
-    assert fixes == [None, 'The same job then worked with "python3" in place of "python" (2 times).', None]
+    assert fixes == [None, 'Such a call then worked with "python3" in place of "python" (2 times).', None]
 
 
 @pytest.mark.parametrize(("worked", "broken"), [(1, True), (9, False)])
@@ -91,7 +91,7 @@ def test_a_tool_that_seldom_works_is_called_so(worked, broken):
         driver.send(type="tool_call", tool="outline", ok=not error, error=error, run_id=str(number))
     [lesson] = lessons(driver)
     assert lesson["what_happened"].endswith("That is 11 of its 12 calls.") == broken
-    assert lesson["prevention"][0].startswith("outline seldom works") == broken
+    assert (lesson["why"], lesson["prevention"]) == ("", [])
 
 
 LINE = "the mast is not raised"
@@ -158,7 +158,7 @@ def test_a_crash_is_no_refusal():
         "TypeError: '<' not supported between instances of 'str' and 'int'",
         "TypeError: is not allowed",
     )
-    assert [cause_of(error)[0].category for error in errors] == ["tool_crash", "unknown"]
+    assert [cause_of(error)[0].category for error in errors] == ["unknown", "unknown"]
 
 
 def test_each_missing_program_counts_but_not_a_second_name_for_one():

@@ -73,8 +73,9 @@ def test_each_common_failure_gets_its_own_specific_lesson(error, category, named
     assert named is None or f'"{named}"' in lesson["why"]
     assert (lesson["confidence"] > 0.5) == (category != "unknown")
     # Where the error names the fault, its quote is the advice.
-    advises = category not in ("unknown", "invalid_arguments", "refusal", "not_found")
-    assert (bool(lesson["why"]), 1 <= len(lesson["prevention"]) <= 3) == (advises, advises)
+    quoted_only = ("unknown", "invalid_arguments", "refusal", "not_found", "permission", "bad_key")
+    assert bool(lesson["why"]) == bool(named)
+    assert [each[:13] for each in lesson["prevention"]] == ["Do not assume"] * (category not in quoted_only)
 
 
 def test_the_class_comes_from_the_status_and_a_bare_failure_teaches_nothing():
@@ -137,7 +138,7 @@ def test_it_says_what_fixed_it_and_where_it_applies_even_if_the_outcome_came_fir
     driver.send(**call("refund", None, args={"amount": 150, "order": 7}), run_id="r")
     [lesson] = driver.agent()["lessons"]
     assert lesson["fix"] == (
-        'The same job then worked with another "amount" (1 time). A call of lookup mostly came first.'
+        'Such a call then worked with another "amount" (1 time). A call of lookup mostly came first.'
     )
     assert (lesson["domains"], lesson["task_types"]) == (["billing"], ["refund"])
 

@@ -122,6 +122,8 @@ def differences(then, now, path=(), *, stored=False):
         isinstance(then, str) and _reworded(then) == now
     ):
         return
+    elif isinstance(then, str) and then.replace(": the page “", ": the alert “") == now:
+        return
     elif stored and all(isinstance(each, str) and each.startswith('{"') for each in (then, now)):
         yield from differences(json.loads(then), json.loads(now), path, stored=stored)
     elif not ({type(then), type(now)} in ({float}, {float, int}) and _is_close(then, now)):

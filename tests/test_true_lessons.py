@@ -170,14 +170,15 @@ def test_a_fix_is_the_same_command_working_and_says_what_changed(command, error,
     shell(driver, command, error)
     for each in later:
         shell(driver, each)
-    assert [each["fix"] for each in lessons(driver)] == [fix and f"The same job then worked {fix} (1 time)."]
+    assert [each["fix"] for each in lessons(driver)] == [fix and f"Such a call then worked {fix} (1 time)."]
 
 
 @pytest.mark.parametrize(
     ("later", "fix"),
     [
         ({"order_id": 1, "card_id": 6, "note": "a"}, 'with another "card_id"'),
-        ({"order_id": 1, "card_id": 5}, 'without "note"'),
+        ({"order_id": 1, "card_id": 5}, None),
+        ({"order_id": 1, "card_id": 5, "note": "b"}, None),
         ({"order_id": 2, "card_id": 5, "note": "a"}, None),
         ({"order_id": 2, "card_id": 6, "note": "a"}, None),
     ],
@@ -186,7 +187,7 @@ def test_a_call_about_something_else_is_no_fix(later, fix):
     driver, call = Driver(), {"type": "tool_call", "tool": "pay", "run_id": "r"}
     driver.send(**call, ok=False, args={"order_id": 1, "card_id": 5, "note": "a"}, error="card not found")
     driver.send(**call, ok=True, args=later)
-    assert lessons(driver)[0]["fix"] == (fix and f"The same job then worked {fix} (1 time).")
+    assert lessons(driver)[0]["fix"] == (fix and f"Such a call then worked {fix} (1 time).")
 
 
 def test_one_lesson_for_one_cause():

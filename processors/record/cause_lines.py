@@ -49,6 +49,7 @@ _COMPLAINT = re.compile(
 _NO_SUCH_TEST = re.compile(r"^ImportError: Failed to import test module: (\w+)$", re.MULTILINE)
 _OPENS_A_QUOTE = re.compile(r"([^`]*\w )`(?![^`\s]*')[^`]*$")
 _CLOSES_A_QUOTE = re.compile(r"`( \w+ \w+ [^`]*)$")
+_ITEM = re.compile(r"(?:-|\d{1,2}[.)]) (?=\S)")
 _FRAME_REACH = 5
 
 
@@ -88,6 +89,16 @@ def _is_filler(line: str) -> bool:
 def telling_lines(error: str) -> list[str]:
     """Without headers, frames, warnings and excerpts of source."""
     return [line for line in _lines(error) if not (_is_filler(line) or _ASIDE.match(line))]
+
+
+def line_under(heading: str, error: str) -> str:
+    """What an error's first line introduces: the first item of a list, or a complaint. Else empty."""
+    lines = [line for line in _lines(error)[:4] if not _is_filler(line)]
+    if len(lines) < 2 or lines[0] != heading:
+        return ""
+    if item := _ITEM.match(lines[1]):
+        return lines[1][item.end() :]
+    return lines[1] if complains(lines[1]) and not _ASIDE.match(lines[1]) else ""
 
 
 def _what_stopped_it(lines: list[str]) -> str:

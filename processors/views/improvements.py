@@ -6,6 +6,7 @@ from trackrecord.processors.engine import Agent
 from trackrecord.processors.insights.improvements import debt, process
 from trackrecord.processors.insights.improvements.advisor import Advisor, opportunities, when_asked
 from trackrecord.processors.insights.improvements.evidence import Evidence
+from trackrecord.processors.insights.improvements.failures import how_failures_ended
 from trackrecord.processors.insights.improvements.judging import mean
 from trackrecord.processors.insights.improvements.opportunity import (
     CAUSES,
@@ -99,6 +100,7 @@ def _figures(agent: Agent, evidence: Evidence) -> dict[str, Any]:
     return {
         "runs": len(runs),
         "failures": sum(run.success is False for run in runs),
+        "how_failures_ended": how_failures_ended(agent, evidence),
         "health": score._asdict() | {"formula": score.formula()},
         "quality_trend": halves
         and {

@@ -15,6 +15,7 @@ from trackrecord.processors.insights.improvements.opportunity import Opportunity
 from trackrecord.processors.record.measures import amount
 from trackrecord.schemas.entries import Detail, Outcome
 from trackrecord.schemas.improvement_rules import ImprovementRules
+from trackrecord.schemas.wording import counted
 
 MAX_DEBTS = 100
 _MIDDLE = 3.0
@@ -88,8 +89,7 @@ def debts(evidence: Evidence, rules: ImprovementRules) -> Iterator[Opportunity]:
             key=key,
             holds=True,
             advice=f"Fix the “{key[1]}” debt{where}.",
-            evidence=f"{debt.reports:,} run{'s' * (debt.reports > 1)} reported it; severity {levels[0]}, "
-            f"effort {levels[1]}.",
+            evidence=f"{counted(debt.reports, 'run')} reported it; severity {levels[0]}, effort {levels[1]}.",
             examples=debt.examples,
             frequency=debt.reports,
             metric="severity",

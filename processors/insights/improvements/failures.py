@@ -11,9 +11,15 @@ import numpy as np
 
 from trackrecord.processors.engine import Agent
 from trackrecord.processors.insights.improvements.evidence import EXAMPLES, Evidence, Key, Start
-from trackrecord.processors.insights.improvements.leads import leads, limit_behind, step_limit
+from trackrecord.processors.insights.improvements.leads import (
+    at_the_step_limit,
+    how_they_ended,
+    leads,
+    limit_behind,
+    step_limit,
+)
 from trackrecord.processors.insights.improvements.opportunity import Opportunity, impact_of
-from trackrecord.processors.insights.improvements.remedies import at_a_limit, remedy
+from trackrecord.processors.insights.improvements.remedies import at_a_limit, is_step_limit, remedy
 from trackrecord.processors.insights.lessons.kept import named
 from trackrecord.processors.record.contrasts import ranking
 from trackrecord.processors.record.contrasts.results import Results
@@ -93,6 +99,11 @@ class Failures:
 
     def _take(self, contrast: Contrast) -> None:
         results, has = self._results, self._traits.having(contrast.trait)
+        notes = []
+        ending = at_the_step_limit(self._traits) if is_step_limit(contrast.trait, self._traits) else None
+        if ending and (ending.runs != has).any():
+            has = ending.runs
+            notes = [f"In all its wordings, {np.count_nonzero(has & results.bad):,} failed runs ended so."]
         own = has & self._rest
         with_it = results.masses(own)
         without = results.masses(self._traits.known(contrast.trait) & self._rest & ~has)
@@ -107,7 +118,7 @@ class Failures:
             self._is_history |= has
             return
         effort, advice = remedy(contrast.trait, self._traits)
-        notes = [f"None of the last {since:,} runs has it, so it may be over."] if has_stopped else []
+        notes += [f"None of the last {since:,} runs has it, so it may be over."] if has_stopped else []
         if limit := limit_behind(contrast, self._traits, results):
             advice, notes = at_a_limit(limit.calls), [limit.sentence, *notes]
         if shared := int(np.count_nonzero(has & ~own & results.bad)):
@@ -153,7 +164,8 @@ class Failures:
         margin = _LIKELY * sqrt(limit * (1 - limit) / max(1, self._verdicts))
         if left < _MUCH_LEFT or exceeds(min(1.0, limit + margin), self._all.rate):
             return None
-        found = leads(self._traits, results, self._rest)
+        is_first = all(each.priority < left for each in self.causes)
+        found = leads(self._traits, results, self._rest, is_headline=is_first)
         which = f"the other {count:,} failed runs" if self.causes else f"its {count:,} failed runs"
         said = (
             f"Nothing {'but length ' * has_lengths}sets {which} apart from the good ones by more than chance."
@@ -196,10 +208,23 @@ def _going_back(agent: Agent) -> str:
     return ""
 
 
+def _recent(agent: Agent, evidence: Evidence) -> RunTable:
+    runs = last_verdicts(agent, RunTable(agent[Runs], min(RUNS_READ, agent.rules.horizons.runs)))
+    return runs[runs.column("time") >= evidence.since]
+
+
+def how_failures_ended(agent: Agent, evidence: Evidence) -> str | None:
+    """A description, so it needs no test and no rate of failure."""
+    runs = _recent(agent, evidence)
+    if np.count_nonzero(runs.column("success") == 0) < agent.rules.improvements.least:
+        return None
+    results = Results.of_success(runs)
+    return how_they_ended(Traits(agent, results.runs), results)
+
+
 def failure_causes(agent: Agent, evidence: Evidence) -> Iterator[Opportunity]:
     """An item that was marked done holds again only by the runs since."""
-    runs = last_verdicts(agent, RunTable(agent[Runs], min(RUNS_READ, agent.rules.horizons.runs)))
-    runs = runs[runs.column("time") >= evidence.since]
+    runs = _recent(agent, evidence)
     if not (runs.column("success") == 0).any():
         return
     items = Failures(agent, runs).items()

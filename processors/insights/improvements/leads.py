@@ -3,12 +3,19 @@
 None of it is tested, so each observation gives the good runs' figure too.
 """
 
+import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from trackrecord.processors.insights.improvements.remedies import SEQUENCES, at_a_limit, remedy
+from trackrecord.processors.insights.improvements.remedies import (
+    AT_THE_LIMIT,
+    SEQUENCES,
+    at_a_limit,
+    is_step_limit,
+    remedy,
+)
 from trackrecord.processors.record.contrasts.ranking import ENOUGH_GOOD_RUNS
 from trackrecord.processors.record.contrasts.results import Results
 from trackrecord.processors.record.contrasts.traits import Traits
@@ -17,10 +24,12 @@ from trackrecord.processors.record.measures import percent
 from trackrecord.processors.record.run_facts import ENDED_ON_ERROR, ENDED_ON_FAILED_CHECK, FAILED
 from trackrecord.processors.record.run_table import Mask
 from trackrecord.schemas.contrasts import Contrast
+from trackrecord.schemas.wording import listed
 
 _COMMON = 0.2
 _COMMON_ERROR = 0.1
 _SHOWN = 2
+_ENDINGS = 3
 _LEAST_RUNS = 3
 _LEAST_LIMIT = 10
 _PAST_A_LIMIT = 0.1
@@ -28,8 +37,9 @@ _PAST_A_LIMIT = 0.1
 _PILE = 3
 _STEPS_A_MISSING_CALL = 16
 """A limit counts steps, and a few steps make no call."""
-_NAMED_TASKS = 5
 _GOOD_RUNS_TO_TELL, _FEW_NEED_IT = 20, 0.1
+_LAST_STEPS = {ENDED_ON_FAILED_CHECK: "after a check that failed", ENDED_ON_ERROR: "on a failed call"}
+_BARE_STATUS = re.compile(r"(?i)error:\W*(?:non-zero |command exited with |exit )+code\W*")
 _CALMLY = "ended with no error, and their result was judged wrong"
 _CHECK = "Read the examples for what is wrong, and have the agent check that before it stops."
 _READ = "Read the examples for what they share."
@@ -116,6 +126,8 @@ def _commonest(traits: Traits, bad: Mask, good: Mask) -> Iterator[Lead]:
     for trait, has in traits.every(2).items():
         kind, _, value = trait.partition(":")
         count = _count(has & bad)
+        if _BARE_STATUS.fullmatch(trait):
+            continue
         if kind == "error" and count >= max(2, _COMMON_ERROR * _count(bad)):
             errors.append((-count, trait, has))
             if not (has & good).any():
@@ -137,6 +149,16 @@ def _commonest(traits: Traits, bad: Mask, good: Mask) -> Iterator[Lead]:
             yield Lead(sentence, has & bad, remedy(trait, traits)[1] if is_a_lead else "")
 
 
+def _blind_checks(traits: Traits, bad: Mask, good: Mask) -> Iterator[Lead]:
+    has = traits.having(ENDED_ON_FAILED_CHECK)
+    if all(2 * _count(has & runs) >= max(2 * _LEAST_RUNS, _count(runs)) for runs in (bad, good)):
+        advice = (
+            "Its last check fails in most runs, good ones too, so it cannot tell whether its work is right. "
+            "See whether one of the errors below keeps the checks from running."
+        )
+        yield Lead(_compared(has, bad, good, "The last check failed"), has & bad, advice)
+
+
 def _never_solved(results: Results, bad: Mask) -> Iterator[Lead]:
     codes, tasks = results.runs.coded("task_id")
     failed, solved = (np.bincount(codes[each], minlength=len(tasks)) for each in (results.bad, results.good))
@@ -145,63 +167,88 @@ def _never_solved(results: Results, bad: Mask) -> Iterator[Lead]:
         return
     left = np.bincount(codes[has], minlength=len(tasks))
     names = [tasks[code] for code in np.argsort(-left, kind="stable")[: np.count_nonzero(left)].tolist()]
-    more = f" and {len(names) - _NAMED_TASKS:,} more" if names[_NAMED_TASKS:] else ""
     advice = (
         "Start with the tasks that it never solves, since a retry will not help there: read one run of each, "
         "and add the tool, the access or the instruction that it lacks."
     )
     yield Lead(
         f"Tasks that failed at each of {_LEAST_RUNS} tries or more: {_count(has):,} of {_count(bad):,} "
-        f"failed runs, in {', '.join(names[:_NAMED_TASKS])}{more}.",
+        f"failed runs, in {listed(names)}.",
         has,
         advice if 2 * _count(has) >= _count(bad) else "",
     )
 
 
+def at_the_step_limit(traits: Traits) -> Ending | None:
+    """The runs whose own error says so, in whatever words."""
+    found = {trait: has for trait, has in traits.every().items() if is_step_limit(trait, traits)}
+    if not found:
+        return None
+    commonest = max(found, key=lambda trait: _count(found[trait]))
+    how = f"ended at their step limit, {'as ' * (len(found) > 1)}with {described(commonest)}"
+    return Ending(how, np.logical_or.reduce([*found.values()]), AT_THE_LIMIT)
+
+
 def _endings(traits: Traits, results: Results, limit: Limit | None) -> Iterator[Ending]:
     """The ways in which runs end. A run ends in the first that it has."""
     runs = results.runs
+    yield from filter(None, [at_the_step_limit(traits)])
     for trait, has in traits.every().items():
         if traits.is_ending(trait):
             yield Ending(f"ended with {described(trait)}", has, remedy(trait, traits)[1])
     if limit and not limit.is_an_effect:
         yield Ending(f"stopped at about {limit.calls:,} calls", limit.runs, at_a_limit(limit.calls))
-    for trait, how in (
-        (ENDED_ON_FAILED_CHECK, "after a check that failed"),
-        (ENDED_ON_ERROR, "on a failed call"),
-    ):
-        yield Ending(f"ended {how}", traits.having(trait), SEQUENCES[trait][1])
+    for trait, how in _LAST_STEPS.items():
+        # Where good runs end so as often, the failed ones did not fail for it.
+        if _leans_bad(has := traits.having(trait), results.bad, results.good):
+            yield Ending(f"ended {how}", has, SEQUENCES[trait][1])
     is_told = (np.nan_to_num(traits.length("calls")) > 0) | runs.among("status", ("incorrect_result",))
     is_calm = is_told & ~runs.flags("crashed") & ~runs.among("status", ("timeout", "exception"))
     yield Ending(_CALMLY, is_calm, "")
 
 
-def _commonest_ending(traits: Traits, results: Results, among: Mask, limit: Limit | None) -> Ending | None:
-    """Of the failed runs `among`, if a third of them share it."""
+def _ranked_endings(traits: Traits, results: Results, among: Mask, limit: Limit | None) -> list[Ending]:
+    """Of the failed runs `among`, the commonest first."""
     found, taken = [], np.zeros(len(among), bool)
     for ending in _endings(traits, results, limit):
         own = ending._replace(runs=ending.runs & ~taken)
         taken |= ending.runs
         if _count(own.runs & among & results.bad) >= 2:
-            found.append((results.masses(own.runs & among).bad, own))
-    mass, commonest = max(found, key=lambda each: each[0], default=(0.0, None))
-    return commonest if 3 * mass >= results.masses(among).bad else None
+            found.append(own)
+    return sorted(found, key=lambda ending: -results.masses(ending.runs & among).bad)
 
 
-def leads(traits: Traits, results: Results, among: Mask) -> Leads:
+def _told(endings: list[Ending], results: Results) -> str:
+    """The first, and those that a good part of all failed runs share."""
+    failed = results.masses(np.ones(len(results.runs), bool)).bad
+    first, *others = ((results.masses(each.runs).bad / failed, each.how) for each in endings[:_ENDINGS])
+    more = "".join(f"; {percent(share)} {how}" for share, how in others if share >= _COMMON)
+    return f"{percent(first[0])} of the failed runs {first[1]}{more}."
+
+
+def how_they_ended(traits: Traits, results: Results) -> str | None:
+    every = np.ones(len(results.runs), bool)
+    endings = _ranked_endings(traits, results, every, step_limit(traits, results, every))
+    return _told(endings, results) if endings else None
+
+
+def leads(traits: Traits, results: Results, among: Mask, *, is_headline: bool = False) -> Leads:
+    """A headline tells how all the failed runs ended, not only those `among`."""
     bad, good = results.bad & among, results.good & among
     limit = step_limit(traits, results, among)
     found = [Lead(limit.sentence, limit.runs)] if limit else []
-    found += [*_commonest(traits, bad, good), *_never_solved(results, bad)]
+    found += [*_blind_checks(traits, bad, good), *_commonest(traits, bad, good), *_never_solved(results, bad)]
     first = next((each for each in found if each.advice), None)
-    if (ending := _commonest_ending(traits, results, among, limit)) is None:
+    told = among | is_headline
+    endings = _ranked_endings(traits, results, told, limit)
+    if not endings or 4 * results.masses(endings[0].runs & told).bad < results.masses(told).bad:
         is_told = (traits.calls[bad] > 0).any() or any(each.startswith("error:") for each in traits.every())
         first = first or Lead("", bad, _READ if is_told else _SEND)
         return Leads(first.advice, [each.sentence for each in found], first.runs)
+    ending = endings[0]
     if ending.how == _CALMLY:
         found.append(Lead(_compared(ending.runs, results.bad, results.good, "No error at the end"), bad))
     if ending.advice or first is None:
-        first = Lead("", ending.runs & bad, ending.advice or _CHECK)
-    share = results.masses(ending.runs).bad / results.masses(np.ones(len(among), bool)).bad
-    advice = f"{percent(share)} of the failed runs {ending.how}. {first.advice}"
+        first = Lead("", ending.runs & told & results.bad, ending.advice or _CHECK)
+    advice = f"{_told(endings if is_headline else [ending], results)} {first.advice}"
     return Leads(advice, [each.sentence for each in found], first.runs)

@@ -43,7 +43,7 @@ def recurring_pages(evidence: Evidence, rules: ImprovementRules) -> Iterator[Opp
         yield Opportunity(
             key=key,
             holds=True,
-            advice=f"{advice}: the page “{key[1]}” keeps coming back.",
+            advice=f"{advice}: the alert “{key[1]}” keeps coming back.",
             evidence=f"It fired {len(firings)} times from {format_minute(first.time)} to "
             f"{format_minute(last.time)}.",
             examples=[],

@@ -1,5 +1,7 @@
 """What an agent's owner can do about a trait of its failed runs."""
 
+import re
+
 import numpy as np
 
 from trackrecord.processors.insights.improvements.waste import SOURCES
@@ -36,13 +38,22 @@ _OF_A_STATUS: dict[str, Remedy] = {
     ),
     EXCEPTION: ("low", "Send the exception's text as `error`, so that the crashes can be told apart."),
 }
+_STEP_LIMIT = re.compile(
+    r"(?i)(?<![a-z])(?:max(?:imum)?|out of|too many)[ _-]?(?:number of )?(?:step|turn|iteration|round)"
+    r"|(?:step|turn|iteration)s?[ _-]?limit"
+)
+AT_THE_LIMIT = (
+    "Cut the calls that fail or repeat, tell the agent how many steps it has left, or raise the limit."
+)
+
+
+def is_step_limit(trait: str, traits: Traits) -> bool:
+    """The outcome's error says so, as `submitted (max_steps)` and `no answer (max_steps)` both do."""
+    return trait.startswith("error:") and _STEP_LIMIT.search(trait) is not None and traits.is_ending(trait)
 
 
 def at_a_limit(calls: int) -> str:
-    return (
-        f"Its runs reach what looks like a limit of {calls:,} calls. Cut the calls that fail or repeat, tell "
-        "the agent how many steps it has left, or raise the limit."
-    )
+    return f"Its runs reach what looks like a limit of {calls:,} calls. {AT_THE_LIMIT}"
 
 
 def for_error(error: str, tool: str) -> str:
@@ -82,8 +93,10 @@ def remedy(trait: str, traits: Traits) -> Remedy:
     what = described(trait)
     if trait in _OF_A_STATUS:
         return _OF_A_STATUS[trait]
+    if is_step_limit(trait, traits):
+        return "low", f"Its runs end at their step limit. {AT_THE_LIMIT}"
     if kind == "error":
-        return "low", for_error(value, _tool_of(trait, traits))
+        return "low", for_error(value, "" if traits.is_ending(trait) else _tool_of(trait, traits))
     if trait in SEQUENCES:
         return SEQUENCES[trait]
     if kind == "tool" and value.endswith(FAILED):

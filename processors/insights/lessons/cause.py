@@ -1,8 +1,9 @@
 """A kind of failure: the signs by which it is known, and what a lesson says of it.
 
-In the texts, `{tool}` is the tool, and `{name}` what the error names, in quotes. A text says no more than
-every one of its signs bears out, and advice holds whatever led to them. Where the error itself names the
-fault or the remedy, there is no text: the quote is the advice.
+In the texts, `{tool}` is the tool, and `{name}` what the error names, in quotes. A text must be true and apt
+wherever the line can come: from the agent's own script, for the project's own module, for a program that is
+only off the PATH. So it says what was seen, never what that implies, and blames nobody. Most kinds have no
+text: they group lines or silence them, and the quote is the lesson.
 """
 
 from dataclasses import dataclass
@@ -19,14 +20,21 @@ def status(codes: str) -> str:
     return rf"(?:{alone}|(?:http|status|code|error|returned)\W{{0,3}})(?:{codes})\b"
 
 
+def settle(assumption: str) -> str:
+    return (
+        f"Do not assume that {assumption} here as it was tried: settle what works, and put that in the "
+        "prompt or the environment."
+    )
+
+
 @dataclass(frozen=True)
 class Cause:
     category: str
     signs: tuple[str, ...]
     """In lower case. They are looked for in the error's cause line only."""
-    why: str
-    prevention: tuple[str, ...]
-    early_sign: str
+    why: str = ""
+    prevention: tuple[str, ...] = ()
+    early_sign: str = ""
     confidence: float = 0.75
     failure_class: FailureClass = "implementation"
     one_for_a_tool: bool = False
@@ -36,4 +44,4 @@ class Cause:
     tasks: int = 2
     """In how many tasks it must come to be a habit of the agent or a fault of its tools."""
     symptom: bool = False
-    """From a command, this line has many causes, or is a bug in the work at hand. It gives no lesson."""
+    """From a command, this line has many causes, or is a bug in the work at hand: it counts as unknown."""

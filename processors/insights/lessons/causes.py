@@ -8,21 +8,19 @@ from collections.abc import Callable
 from functools import cache
 from string import ascii_lowercase, ascii_uppercase
 
-from trackrecord.processors.insights.lessons.cause import NAME, status
+from trackrecord.processors.insights.lessons.cause import NAME, settle, status
 from trackrecord.processors.insights.lessons.cause import Cause as Cause
 from trackrecord.processors.insights.lessons.workspace_causes import WORKSPACE_CAUSES
 from trackrecord.processors.record.error_templates import cause_line
 
-UNKNOWN = Cause("unknown", (), "", (), "", 0.3, "unknown", tasks=3)
-WRONG_RESULT = Cause("incorrect_result", (), "", (), "", 0.3, "logic")
+UNKNOWN = Cause("unknown", (), confidence=0.3, failure_class="unknown", tasks=3)
+WRONG_RESULT = Cause("incorrect_result", (), confidence=0.3, failure_class="logic")
 INSTALLED_ELSEWHERE = Cause(
     "installed_elsewhere",
     (),
-    "In each case an install of the module had worked earlier in the run, which points to one interpreter "
-    "or environment for installs and another for running code.",
-    ("Compare `pip --version` with `which python`, and run code with the interpreter that has the package.",),
-    "`pip --version` names another folder than `which python`.",
-    0.85,
+    why="In each case an install of the module had worked earlier in the run.",
+    prevention=(settle("what is installed can then be imported"),),
+    confidence=0.85,
     one_for_a_tool=True,
 )
 TIMEOUT = Cause(
@@ -34,11 +32,9 @@ TIMEOUT = Cause(
         r"deadline.?exceeded|cancell?ed because it took more than",
         status("408|504"),
     ),
-    "It had not ended when its time ran out.",
-    ("Give {tool} only work that ends by itself within its time limit.",),
-    "The same step was already slow earlier in the run.",
-    0.7,
-    "performance",
+    prevention=("Do not assume that a call of {tool} ends within its time limit.",),
+    confidence=0.7,
+    failure_class="performance",
     one_for_a_tool=True,
 )
 CAUSES = (
@@ -48,24 +44,16 @@ CAUSES = (
             r"no such tool|(?:unknown|invalid) (?:tool|command|function)\b(?! ?(?:call|input|arg))",
             r"tool \S+ (?:is )?not (?:found|available)",
         ),
-        "The agent called a tool that it does not have, or not at that step.",
-        ("Call only the tools that are listed, by their exact names.",),
-        "The tool's name is in no list that the agent was given.",
-        0.85,
+        prevention=("Use only the tools and commands that are listed, by their exact names.",),
+        confidence=0.85,
         source="service",
     ),
     *WORKSPACE_CAUSES,
     Cause(
         "large_output",
         (r"too much output|(?:output|result|response|content) .{0,30}(?:too (?:long|large)|exceeds max)",),
-        "The result was larger than {tool} will return.",
-        (
-            "Ask for less, where the arguments of {tool} allow it.",
-            "Or have its owner make {tool} return the first part.",
-        ),
-        "The query is a common word, or the range is a whole file.",
-        0.8,
-        "performance",
+        confidence=0.8,
+        failure_class="performance",
         one_for_a_tool=True,
         source="service",
     ),
@@ -77,11 +65,9 @@ CAUSES = (
             r"too many tokens",
             r"maximum.{0,20} tokens",
         ),
-        "More text was asked for or sent than the model's limit allows.",
-        ("Send, or ask for, less text at a time.",),
-        "One result takes thousands of tokens, or the run's total nears the limit.",
-        0.85,
-        "performance",
+        prevention=("Do not assume that this much text fits.",),
+        confidence=0.85,
+        failure_class="performance",
         one_for_a_tool=True,
     ),
     Cause(
@@ -93,14 +79,9 @@ CAUSES = (
             r"overloaded(?:_error|\W*$)|is overloaded",
             r"throttl(?:ed|ing)",
         ),
-        "The service took no more requests at that time.",
-        (
-            "Wait as long as the answer says, if it does, before using {tool} again.",
-            "Do not count on the service taking every request: send fewer, or have its limit raised.",
-        ),
-        "Many calls to the same service come within seconds.",
-        0.85,
-        "performance",
+        prevention=("Do not assume that the service takes every request.",),
+        confidence=0.85,
+        failure_class="performance",
         one_for_a_tool=True,
     ),
     Cause(
@@ -110,9 +91,6 @@ CAUSES = (
             r"forbidden(?:\W*$|:| for)|unauthori[sz]ed|authentication.?(?:failed|error|required)",
             status("401|403"),
         ),
-        "Access was denied.",
-        ("Do not count on this access, or have the agent's owner provide it.",),
-        "The target lies outside the workspace, or the credentials are new or old.",
     ),
     Cause(
         "failed_tests",
@@ -120,11 +98,8 @@ CAUSES = (
             r"\b[1-9]\d* (tests? fail|failed, \d+ passed)|tests? failed|"
             r"^fail(ed)?\b[: ]+\S*test|--- fail",
         ),
-        "Tests failed when the run ended.",
-        ("Before finishing, run the tests that the task must pass.",),
-        "Code is edited without its tests having been read.",
-        0.6,
-        "logic",
+        confidence=0.6,
+        failure_class="logic",
         one_for_a_tool=True,
         source="service",
     ),
@@ -138,25 +113,9 @@ CAUSES = (
             rf"(?:column|relation|table) {NAME}\W? does not exist",
             rf"cannot import name {NAME}",
         ),
-        "{name} was looked up in data or an object that does not have it.",
-        ("Do not count on {name}, or on what should hold it, being there.",),
-        "A name is used that no schema or sample in the run has shown.",
-        0.8,
+        why="{name} was looked up, and not found.",
+        confidence=0.8,
         symptom=True,
-    ),
-    Cause(
-        "tool_crash",
-        (
-            r"'nonetype' object is not|referenced before assignment|index out of range|nullpointerexception"
-            r"|codec can't decode|is not a function|division by zero|expected string or bytes",
-            r"object is not (iterable|subscriptable|callable)|indices must be|unsupported operand",
-            r"not supported between instances",
-        ),
-        "An exception was raised while {tool} ran.",
-        ("Have the owner of {tool} find which input raises it, and mend that or answer with what is wrong.",),
-        "The same call is made again, as the error gives nothing to go on.",
-        0.7,
-        source="service",
     ),
     TIMEOUT,
     Cause(
@@ -167,25 +126,17 @@ CAUSES = (
             status("500|502|503"),
             r"could not resolve (host|proxy)|name resolution",
         ),
-        "The service behind the call failed or could not be reached.",
-        ("Check that the service answers before relying on it.",),
-        "Other runs get the same error at the same time.",
-        0.7,
-        "unknown",
+        prevention=(settle("this service can be used"),),
+        confidence=0.7,
+        failure_class="unknown",
         one_for_a_tool=True,
     ),
     Cause(
         "amounts_disagree",
-        (r"(does not|doesn't|do not) add up|(amount|total|sum).{0,40}(mismatch|not match|must equal)",),
-        "The amounts that were sent do not sum to the total that {tool} works out.",
-        (
-            "Work out the whole total first, with every fee and for every item, then split it so "
-            "that the parts sum to exactly that.",
-            "When the error states the total, use that figure instead of sending the same amounts again.",
-        ),
-        "The parts were not added up and compared with the total before the call.",
-        0.75,
-        "logic",
+        (r"(does not|doesn't|do not) add up|\b(amount|total|sum)\b.{0,40}(mismatch|not match|must equal)",),
+        prevention=("Do not assume that the amounts agree: check them against the total before the call.",),
+        confidence=0.75,
+        failure_class="logic",
         source="service",
     ),
     Cause(
@@ -199,10 +150,7 @@ CAUSES = (
             r"(?:missing|unexpected|unknown|unrecognized)[\w ]{0,30}(?:argument|parameter)",
             r"\b(?:argument|parameter)s?\b.{0,60}(?:is required|is missing|must be)",
         ),
-        "",
-        (),
-        "",
-        0.7,
+        confidence=0.7,
         source="service",
     ),
     Cause(
@@ -211,11 +159,9 @@ CAUSES = (
             r"not enough (?:seats|stock|balance|funds|money|items)|balance is not enough",
             r"insufficient.(?:funds|balance|stock|inventory)|sold out|out of stock",
         ),
-        "More was asked of {tool} than there is.",
-        ("Look up how much is there, and compare it with what is needed, before calling {tool}.",),
-        "An earlier result already shows less than is needed.",
-        0.7,
-        "logic",
+        prevention=("Do not assume that there is enough: compare it with what is needed before the call.",),
+        confidence=0.7,
+        failure_class="logic",
         source="service",
     ),
     Cause(
@@ -224,11 +170,8 @@ CAUSES = (
             r"not found|does not exist|no such|not available|unavailable",
             status("404"),
         ),
-        "",
-        (),
-        "",
-        0.65,
-        "logic",
+        confidence=0.65,
+        failure_class="logic",
         source="service",
     ),
     Cause(
@@ -237,11 +180,8 @@ CAUSES = (
             r"cannot be (?:modified|changed|cancell?ed|returned|exchanged|refunded)",
             r"(?:is|are) not allowed|refusing to|^(?:error: )?blocked: |(?:against|blocked by) .{0,20}policy",
         ),
-        "",
-        (),
-        "",
-        0.6,
-        "logic",
+        confidence=0.6,
+        failure_class="logic",
         source="service",
     ),
     Cause(
@@ -250,10 +190,7 @@ CAUSES = (
             r"\byou (?:must|need to) (?:either |first )?(?:call|run|set|define|install|configure|use)\b",
             r"\bplease (?:run|install|set|use)\b|\bdid you forget to\b",
         ),
-        "",
-        (),
-        "",
-        0.7,
+        confidence=0.7,
         source="shell",
         tasks=3,
     ),

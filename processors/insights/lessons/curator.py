@@ -104,7 +104,6 @@ class Curator(Processor):
         if (under_way := self.open.get(call.run_id)) and under_way.has_installed(draft):
             draft = Draft(INSTALLED_ELSEWHERE.category, draft.tool, "", draft.template, True)
         entry = self._entry(agent, draft, shell=shell)
-        entry.among_output |= shell or "\n" in call.error
         entry.note_context(context_of(call.error, draft.category, shell))
         entry.add(call.tool, line, run, call.run_id, after)
         if shell and not call.hidden:
@@ -242,6 +241,8 @@ class Curator(Processor):
                 today = reflect(draft.tool, old.error, "", shell)
                 if today and today[0].subject == draft.subject:
                     return old
+        if shell and draft.category == "unknown":
+            return None  # Only the very same line is counted with it.
         found, best = None, agent.rules.lessons.similarity
         for other in chain(self.entries.values(), self.waiting.values()) if is_telling(draft) else ():
             if exceeds(alike := similarity(draft, other.draft), best):

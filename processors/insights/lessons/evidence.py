@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec.structs import replace
 
 from trackrecord.processors.insights.lessons.causes import cause_of
-from trackrecord.processors.insights.lessons.reflector import Draft, path_in
+from trackrecord.processors.insights.lessons.reflector import Draft, path_in, without_classes
 from trackrecord.processors.record.cause_lines import Form, complains, read_error, telling_lines
 from trackrecord.processors.record.error_templates import teaches_nothing, without_specifics
 from trackrecord.schemas.entries import Call, digest
@@ -18,12 +18,15 @@ _LEAST_WORDS = 3
 _RUNS_OF_ONE_TASK = 10
 _CHANCE_REPEATS_FROM = 100
 """Among this many outcomes two tasks share an error by chance, so one more is needed."""
-_OF_MANY_CAUSES = ("timeout", "permission", "service_down", "open_quote")
+_OF_MANY_CAUSES = ("timeout", "permission", "service_down")
 """Unrelated commands end so. Only if many runs do is it a fact about the agent or its environment."""
 _WIDESPREAD_SHARE, _WIDESPREAD_RUNS = 0.1, 20
 _BY_LOOSE_SIGNS = ("unknown", "refusal", "not_found", "invalid_arguments", "insufficient", "stated_remedy")
 _WORD = re.compile(r"[^\W\d_]{2,}")
-_DENIES = re.compile(r"(?i)\b(?:not?|must|should|only|already|blocked|refus\w+|closed|expired|illegal)\b|n't")
+_DENIES = re.compile(
+    r"(?i)\b(?:not?|must|should|only|already|blocked|refus\w+|closed|expired|illegal"
+    r"|malformed|usage|required)\b|n't"
+)
 _EMPTY_TALK = (
     "a an the is was has with while during please try again later error errors failed failure fail occurred "
     "unknown unexpected internal something went wrong tool call command process execution executing execute "
@@ -32,6 +35,7 @@ _EMPTY_TALK = (
 )
 _SAYS_NOTHING = frozenset(_EMPTY_TALK.split())
 _DATA = re.compile(r"""[{<]|\[[{"']|["'][\w-]+["']:|.*[{\[(,:]$""")
+_IN_BRACKETS = re.compile(r" \(\S+\)")
 _OF_A_SHELL = re.compile(r"\S*sh: |\S+: (?:line )?\d+: \S+: |ModuleNotFoundError: ")
 _OF_THE_PROJECT = re.compile(
     r"while importing test module|while loading conftest|ERROR collecting|Ran 1 test in"
@@ -62,7 +66,7 @@ def _states_a_failure(line: str) -> bool:
 @lru_cache(maxsize=256)
 def context_of_an_ending(line: str) -> str:
     """A bare status, or a code such as `exit_cost`, says that a run ended and not why."""
-    is_a_code = line.isascii() and " " not in line
+    is_a_code = line.isascii() and " " not in _IN_BRACKETS.sub("", line)
     return CERTAIN if not is_a_code and _says_something(line, 1) else DOUBTFUL
 
 
@@ -71,7 +75,9 @@ def context_of(error: str, category: str, shell: bool) -> str:
     """Equal for failures that agree in all else that they tell, as those of one cause do."""
     if category == "missing_module" and _OF_THE_PROJECT.search(error):
         return DOUBTFUL
-    if category == "missing_file":
+    if category == "missing_command" and "syntax error" in error:
+        return DOUBTFUL  # Text has landed in the shell, so its words name no programs.
+    if category == "missing_file" or (category == "not_found" and path_in(read_error(error).line)):
         # A path that differs each time is a guess. A command's lessons are kept apart by their paths already.
         path = path_in(read_error(error).line)
         return DOUBTFUL if not path else CERTAIN if shell else digest(path).hex()
@@ -86,7 +92,7 @@ def context_of(error: str, category: str, shell: bool) -> str:
     # A tool's first line may be the same heading over any cause.
     if not shell and lines and lines[0] in line:
         told += others[:1]
-    own = line if shell and category == "unknown" else ""
+    own = without_classes(line) if shell and category == "unknown" else ""
     return digest("\n".join([own, *sorted({*map(without_specifics, told)})])).hex()
 
 

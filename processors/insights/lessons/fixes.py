@@ -42,6 +42,9 @@ _PREPARING = (
 _UNFINISHED = re.compile(r"<<|[\\{(]$|\b(?:do|then)$|-c [\"']$")
 _HIDES_FAILURE = frozenset({"||", ";", "&", "--help", "--version", "--dry-run", "--collect-only"})
 _SUBJECT = re.compile(r"(?:^|_)(?:ids?|path|filepath|file|filename|name|url|query|pattern|words|keywords|q)$")
+_WHOLE_CALL = ("command", "cmd", "code", "input", "arg", "argument", "action", "content", "text")
+"""To say that one of these changed is to say only that the call was another."""
+_WORD = re.compile(r"([a-z0-9]+?)s?(?![a-z0-9])")
 _OF_FLAGS = ("managed_python",)
 
 
@@ -74,7 +77,7 @@ class Unfixed(Struct, array_like=True):
 
 class Fix(NamedTuple):
     words: str
-    """They follow "The same job then worked"."""
+    """They follow "Such a call then worked"."""
     arguments: list[str]
     after: str = ""
     """The one other tool that was called between."""
@@ -191,17 +194,19 @@ def _other_arguments(failed: Unfixed, call: Call, step: Step) -> Fix | None:
         [name for name in before if name not in now],
     )
     changed = sorted(replaced + added + removed)
-    if not call.target:
-        # With another id, path or query it is other work, unless that is what the error complained of.
-        subjects = [name for name in replaced if _SUBJECT.search(name)]
-        if any(not _is_blamed(name, failed.line) for name in subjects):
-            return None
-        if len(now) - len(replaced) - len(added) < max(1, len(replaced)) or len(replaced) > 2:
-            return None
-    elif not same_target:
-        return Fix("with another path to a file of that name", changed)
-    elif len(replaced) > 1:
+    if not same_target:
+        is_of_a_path = failed.category in ("missing_file", "relative_path")
+        return Fix("with another path to a file of that name", changed) if is_of_a_path else None
+    # With another id, path or query it is other work, unless that is the id that the error complained of.
+    if any(_SUBJECT.search(name) and not _is_named(name, failed.line, "_id") for name in replaced):
         return None
+    if len(replaced) > 1 or len(now) == len(replaced) + len(added):
+        return None
+    # Any other argument may have changed by chance.
+    replaced, added, removed = (
+        [name for name in names if _is_named(name, failed.line)] for names in (replaced, added, removed)
+    )
+    changed = sorted(replaced + added + removed)
     ways = [
         f"{how} {' and '.join(map(quoted, names[:3]))}"
         for how, names in (("with another", replaced), ("with the argument", added), ("without", removed))
@@ -212,9 +217,12 @@ def _other_arguments(failed: Unfixed, call: Call, step: Step) -> Fix | None:
     return Fix(" and ".join(ways), changed, min(tools) if len(tools) == 1 else "") if ways else None
 
 
-def _is_blamed(argument: str, line: str) -> bool:
-    """`payment_id` is by "payment method not found". Another file or query is always another job."""
-    return argument.endswith(("_id", "_ids")) and argument.rpartition("_")[0].replace("_", " ") in line
+def _is_named(argument: str, line: str, ending: str = "") -> bool:
+    """`payment_id` is by "payment method not found"."""
+    stem = argument.lower().removesuffix("s")
+    words = " ".join(_WORD.findall(stem.removesuffix("_id")))
+    is_in_line = f" {words} " in f" {' '.join(_WORD.findall(line))} "
+    return is_in_line and stem.endswith(ending) and stem not in _WHOLE_CALL
 
 
 def _other_command(failed: Unfixed, command: str) -> Fix | None:

@@ -24,6 +24,7 @@ from trackrecord.processors.record.tools import ToolRecord
 from trackrecord.schemas.entries import DIGEST_BYTES, Outcome, digest
 from trackrecord.schemas.lessons import Application, FailureClass, Lesson
 from trackrecord.schemas.times import format_time
+from trackrecord.schemas.wording import counted
 
 WHAT_WORKED = "what_worked"
 MAX_RUNS = 500
@@ -35,8 +36,6 @@ _MAX_COMMANDS = 12
 _COMMAND_START = 100
 _AGREEING_SHARE = 0.75
 _BROKEN_FROM_CALLS, _BROKEN_SHARE = 10, 0.8
-_NOT_THE_CALLERS = ("tool_crash", "large_output", "refusal")
-_BROKEN = "{tool} seldom works as it is called here: do not count on it until that is mended."
 _CLASSES: dict[str, FailureClass] = {
     "timeout": "performance",
     "incorrect_result": "logic",
@@ -79,10 +78,6 @@ def _has_form(command: str, form: str) -> bool:
     return bool(form) and f" {form} " in f" {command} "
 
 
-def _times(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
 class KeptLesson(Struct, omit_defaults=True):
     id: str
     draft: Draft
@@ -123,8 +118,6 @@ class KeptLesson(Struct, omit_defaults=True):
     """What had changed when the same job then worked. `fixes` also has format 1's, which are unchecked."""
     undercounted: bool = False
     """Some of its failures were forgotten for lack of room, or counted under a call's lesson."""
-    among_output: bool = False
-    """Its errors are a command's or have several lines, so one with its line may be read by another."""
     by_cause_line: bool = False
     """False for a lesson of format 1, whose draft may be made from another line."""
     commands: list[str] = []
@@ -239,7 +232,7 @@ class KeptLesson(Struct, omit_defaults=True):
         return replace(verdicts, recurrences=0 if self.draft.category == WHAT_WORKED else self.runs)
 
     def confidence(self, verdicts: Record) -> float:
-        own = _BY_CATEGORY[self.draft.category].confidence
+        own = _BY_CATEGORY.get(self.draft.category, UNKNOWN).confidence
         # Repeats make it surer that this matters, but never as sure as knowing the cause.
         own += (0.95 - own) * (0.25 * (1 - 1 / max(1, self.runs)) + 0.25 * bool(self.ways()))
         return own if self.trial is None else self.trial.moved(own, self.record(verdicts))
@@ -252,34 +245,35 @@ class KeptLesson(Struct, omit_defaults=True):
         return log2(self.confidence(verdicts) * breadth) - max(0.0, now - self.last) / half_life
 
     def _fix(self) -> str | None:
-        ways = [f"{way} ({_times(self.remedies[way], 'time')})" for way in self.ways()[:2]]
+        ways = [f"{way} ({counted(self.remedies[way], 'time')})" for way in self.ways()[:2]]
         after = "".join(
             f" A call of {tool} mostly came first."
             for tool in _commonest(self.between, self.fixes * 0.6)[:1]
             if self.by_cause_line
         )
-        return f"The same job then worked {', or '.join(ways)}.{after}" if ways else None
+        return f"Such a call then worked {', or '.join(ways)}.{after}" if ways else None
 
     def _what_happened(self, tools: list[str], records: dict[str, ToolRecord]) -> str:
         if self.draft.category == WHAT_WORKED:
-            return f"{self.error} ({_times(self.runs, 'run')})."
+            return f"{self.error} ({counted(self.runs, 'run')})."
         how = (
             f"with {'errors such as ' * self.varied}{quoted(self.error)}"
             if self.error
             else "with no error text"
         )
-        is_all = self.frequency == sum(records[tool].failed for tool in tools if tool in records)
-        at_least = "at least " * (self.undercounted or (self.among_output and not is_all))
+        # Another failure of its tools may hold this line beside the one that it was counted under.
+        has_others = self.frequency < sum(records[tool].failed for tool in tools if tool in records)
+        at_least = "at least " * (self.undercounted or has_others)
         if not tools:
             most = _commonest(self.domains, self.runs * 0.6)[:1]
             where = "".join(f", {self.domains[domain]:,} of them in {named(domain)}" for domain in most)
             status = "" if self.error else f" as {self.draft.category}"
-            return f"{at_least.capitalize()}{_times(self.runs, 'run')} failed{status} {how}{where}."
-        runs = f" in {_times(self.runs, 'run')}" if self.examples or self.ended else ""
+            return f"{at_least.capitalize()}{counted(self.runs, 'run')} failed{status} {how}{where}."
+        runs = f" in {counted(self.runs, 'run')}" if self.examples or self.ended else ""
         failed = f", of which {self.failed:,} failed" if self.ended else ""
         names = [*map(named, tools[:3]), *["other tools"] * (len(tools) > 3)]
         who = " and ".join(filter(None, (", ".join(names[:-1]), names[-1])))
-        return f"{who} failed {how}: {at_least}{_times(self.frequency, 'time')}{runs}{failed}."
+        return f"{who} failed {how}: {at_least}{counted(self.frequency, 'time')}{runs}{failed}."
 
     def _calls_if_most_fail(self, records: dict[str, ToolRecord]) -> int:
         """The calls of its one tool, if nearly all of them failed so. Else 0."""
@@ -289,13 +283,12 @@ class KeptLesson(Struct, omit_defaults=True):
         return record.judged if _BROKEN_SHARE * record.judged <= self.frequency <= record.failed else 0
 
     def described(self, verdicts: Record, records: dict[str, ToolRecord] | None = None) -> Lesson:
-        cause, tools = _BY_CATEGORY[self.draft.category], _commonest(self.tools)
-        name = quoted(self.draft.name) if self.draft.name else "something that the call needs"
+        cause, tools = _BY_CATEGORY.get(self.draft.category, UNKNOWN), _commonest(self.tools)
+        name = quoted(self.draft.name) if self.draft.name else "it"
 
         def filled(text: str) -> str:
             tool = named(tools[0]) if len(tools) == 1 else "the tool" if tools else "the failing step"
-            said = text.format(tool=tool, name=name)
-            return said if text.startswith("{tool}") and len(tools) == 1 else said[:1].upper() + said[1:]
+            return text.format(tool=tool, name=name)
 
         before = _commonest(self.after, max(2, self.frequency * 0.6))[:1]
         after = [f"It mostly comes right after {named(tool)}." for tool in before if tool not in tools]
@@ -312,9 +305,8 @@ class KeptLesson(Struct, omit_defaults=True):
             )
         statuses, calls = _commonest(self.statuses), self._calls_if_most_fail(records or {})
         share = f" That is {self.frequency:,} of its {calls:,} calls." if calls else ""
-        advice = (_BROKEN,) if calls and cause.category in _NOT_THE_CALLERS else cause.prevention
-        if cause is TIMEOUT and not tools:
-            advice = ()  # Nothing tells which step took the run's time.
+        # Of a run that timed out, nothing tells which step took the time.
+        advice = () if cause is TIMEOUT and not tools else cause.prevention
         return Lesson.model_validate(
             {
                 "id": self.id,

@@ -4,6 +4,7 @@ import re
 from functools import lru_cache
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from trackrecord.processors.insights.lessons.causes import (
     CAUSES,
@@ -14,8 +15,8 @@ from trackrecord.processors.insights.lessons.causes import (
     cause_of,
 )
 from trackrecord.processors.record.calls.shell_commands import base_name
-from trackrecord.processors.record.cause_lines import MAX_LINE, Form, is_summary, read_error
-from trackrecord.processors.record.error_templates import cause_line, template
+from trackrecord.processors.record.cause_lines import MAX_LINE, Form, is_summary, line_under, read_error
+from trackrecord.processors.record.error_templates import cause_line, template, without_specifics
 from trackrecord.schemas.entries import Outcome
 
 MAX_ERROR = MAX_LINE
@@ -33,13 +34,24 @@ _PATH = re.compile(r"[\w.~-]*/[\w./-]*\w|[\w-]+\.[a-z]{1,4}\b|(?<=')[\w.-]+(?=')
 _SPEAKER = re.compile(r"^\S*sh: ")
 _BUG = re.compile(
     r"(?:Type|Value|Index|Key|Attribute|Name|UnboundLocal|ZeroDivision|Recursion|NotImplemented|Reference|Range)"
-    r"Error\b|(?:Assertion|Overflow|Lookup|Unicode\w*|Import|OS)Error\b|(?:\w+\.)*Exception\b"
+    r"Error\b|(?:Assertion|Overflow|Lookup|Unicode\w*|Import|ModuleNotFound|OS|Syntax)Error\b"
+    r"|(?:\w+\.)*Exception\b|.*Cannot find module"
     r"|\S+:\d+:(?:\d+:)? |\S+\(\d+,\d+\): |error\[|java\.lang\.|panic: |.*(?:Segmentation fault|core dumped)"
 )
+"""Mostly a bug in the work at hand. Only if it is specific, and comes in many tasks, is it something else."""
+_OF_ANY_CODE = re.compile(
+    r"NoneType|undefined|out of range|object is not|is not defined|invalid syntax|unsupported operand|by zero"
+    r"|recursion|values to unpack|unexpected (?:token|character|EOF)|string literal|f-string|AssertionError"
+)
+_OF_MANY_MISTAKES = ("failed_tests", "shell_syntax", "missing_script")
+_EDITS = re.compile(r"(?i)edit|^(?:create|open|insert|write)$")
+_HARMLESS = re.compile(r"already exists\W*$")
+_MAY_BE_HEADINGS = ("unknown", "invalid_arguments")
+_KIND_OF_MISTAKE = re.compile(r"(?:Indentation|Syntax)Error|undefined name")
+_CLASS = re.compile(r"(?<=\w )(?:\w+\.)+[A-Z]\w+")
 _ON_PURPOSE = re.compile(r"(?i)non[_-]?existent\w*[./']|does_?not_?exist\w*[./]")
 _OF_THE_WORK = re.compile(
-    r"Cannot find module '[./]|(?:build|target|dist|out)/bin/"
-    r"|: (?!Rscript|Xvfb)[A-Z][a-z]+: (?:command )?not found"
+    r"(?:build|target|dist|out)/bin/|: (?!Rscript|Xvfb)[A-Z][a-z]+: (?:command )?not found"
 )
 """What is missing is the run's own file, or a word of prose that landed in the shell."""
 _COMMAND_TIMED_OUT = re.compile(r"(?i)^\W*(?:\w+\W+){0,3}(?:command|process|execution)\b|^\W*timed out")
@@ -112,43 +124,76 @@ def reflect(tool: str, error: str, status: str = "", shell: bool = False) -> tup
         cause = WRONG_RESULT
     elif form is Form.NONE or (tool and line.endswith("Error:")):
         return None
-    if ("{name}" in cause.why and not name) or (tool and cause.category == "failed_tests"):
+    if ("{name}" in cause.why and not name) or (tool and _is_no_lesson(tool, cause, line)):
         return None
     pattern = template(error)
     if cause.category == "unknown_tool":
         if tool and (tool in line or "tool" in line.lower()):
             return Draft(cause.category, "", "", pattern.replace(tool, "…"), True), line
         cause = UNKNOWN
+    if tool and cause.symptom and not shell and "Traceback (" in error:
+        cause, name = UNKNOWN, ""  # The tool may have run the agent's own code.
+    is_a_heading = cause.category == "edit_rejected" or (not shell and cause.category in _MAY_BE_HEADINGS)
+    if tool and is_a_heading and "\n" in error and (under := line_under(line, error)):
+        return _under_a_heading(Draft(cause.category, tool, "", pattern), line, under)
     if shell:
         draft = _of_a_command(Draft(cause.category, tool, name, pattern, cause.one_for_a_tool), cause, line)
-        return (draft, line) if draft and (cause is not UNKNOWN or form is Form.COMPLAINT) else None
+        is_stated = cause is not UNKNOWN or form is Form.COMPLAINT or line.lower().startswith("usage: ")
+        return (draft, line) if draft and is_stated else None
     # Tools that share an error each put their own name into it.
     if "_" in tool:
         pattern = pattern.replace(tool, "…")
     return Draft(cause.category, tool, name, pattern, cause.one_for_a_tool), line
 
 
+def _is_no_lesson(tool: str, cause: Cause, line: str) -> bool:
+    if cause.category == "missing_command" and _EDITS.search(tool):
+        return True  # The text that it was to write has landed in a shell.
+    return cause.category in _OF_MANY_MISTAKES or (cause is UNKNOWN and _HARMLESS.search(line) is not None)
+
+
+def _under_a_heading(draft: Draft, heading: str, line: str) -> tuple[Draft, str] | None:
+    """One lesson for each thing that the heading stands over."""
+    kind = found[0] if (found := _KIND_OF_MISTAKE.search(line)) else without_specifics(line)
+    if kind == "SyntaxError":
+        return None
+    sentence = heading.partition(". ")[0][: MAX_LINE // 3]
+    return replace(draft, name=kind), f"{sentence} … {line}"[:MAX_LINE]
+
+
 def _of_a_command(draft: Draft, cause: Cause, line: str) -> Draft | None:
     """A shell runs many programs, so only a line that tells its cause can be counted with others."""
     if is_summary(line) or _ON_PURPOSE.search(line):
         return None
-    # An absolute path is the same place in every run.
-    if cause.category == "wrong_path" and (path := path_in(line)).startswith("/"):
-        return Draft("missing_file", draft.tool, path, draft.template)
-    if cause.symptom:
+    if cause.category == "wrong_path":
+        # An absolute path is the same place in every run.
+        path = path_in(line)
+        return Draft("missing_file", draft.tool, path, draft.template) if path.startswith("/") else None
+    if cause.category == "missing_command" and _OF_THE_WORK.search(line):
         return None
-    if cause.category in ("missing_command", "missing_module") and _OF_THE_WORK.search(line):
-        return None
+    if cause.symptom or (cause.category == "stated_remedy" and _BUG.match(line)):
+        cause = UNKNOWN
     if cause is TIMEOUT and not _COMMAND_TIMED_OUT.search(line):
         cause = UNKNOWN
-    if cause.category in ("unknown", "stated_remedy") and _BUG.match(line):
-        return None
     if cause is UNKNOWN:
-        return Draft(cause.category, draft.tool, draft.template, draft.template)
+        pattern = without_classes(draft.template)
+        if _BUG.match(line) and (not _is_specific(pattern) or _OF_ANY_CODE.search(line)):
+            return None
+        return Draft(cause.category, draft.tool, pattern, pattern)
     if cause.category not in _OF_MANY_PROGRAMS:
         return draft
     name = base_name(path_in(line)) if cause.category == "missing_file" else ""
     return Draft(cause.category, draft.tool, name, draft.template)
+
+
+def without_classes(line: str) -> str:
+    """A library's message is the same whichever of the agent's classes it names."""
+    return _CLASS.sub("…", line)
+
+
+def _is_specific(pattern: str) -> bool:
+    """The fewer its words, the more causes share a line."""
+    return len(words_in(pattern)) >= _SPECIFIC_WORDS
 
 
 def path_in(line: str) -> str:
@@ -164,8 +209,9 @@ def reflect_on(outcome: Outcome) -> tuple[Draft, str] | None:
 def tasks_needed(draft: Draft, *, shell: bool) -> int:
     """In how many tasks it must come to be a habit of the agent or a fault of its tools."""
     if shell and draft.category == "unknown":
-        # The fewer its words, the more causes share a line.
-        return _OF_ANY_PROGRAM * (1 if len(words_in(draft.template)) >= _SPECIFIC_WORDS else 4)
+        return _OF_ANY_PROGRAM * (
+            2 if _BUG.match(draft.template) else 1 if _is_specific(draft.template) else 4
+        )
     if shell and draft.category in (*_OF_MANY_PROGRAMS, "permission", "timeout"):
         return _OF_ANY_PROGRAM - 1
     return _TASKS.get(draft.category, LEAST_TASKS) if draft.tool else LEAST_TASKS

@@ -13,6 +13,15 @@ from trackrecord.schemas.entries import DIGEST_BYTES
 
 _IDENTIFIER = re.compile(r"\b([A-Z]{3,})_[A-Z]|^((?:[a-z]\w*\.){2,})[A-Z]")
 """The first word of a setting such as JAVA_HOME, or the module of an exception."""
+_FAMILIES = (
+    "ps pkill pgrep top free",
+    "netstat ss ifconfig",
+    "node npm npx",
+    "gcc g++ cc",
+    "mocha jest vitest karma cross-env tsc ts-node eslint",
+)
+"""Programs that are installed together, or in one folder."""
+_FILE = re.compile(r"(?<=['\"])/[\w./-]+\.\w+(?=['\"])")
 _LEAST_STEM = 4
 _LEAST_SHARED_WORDS = 3
 _SELDOM = 3
@@ -25,7 +34,10 @@ _CLEARLY_MORE = 1.25
 @lru_cache(maxsize=1_024)
 def _stems(draft: Draft) -> tuple[str, ...]:
     if draft.category in MISSING:
-        return (draft.name.lower().rstrip("0123456789."),)
+        name = draft.name.lower().rstrip("0123456789.")
+        return (name, *(family for family in _FAMILIES if name in family.split()))
+    if draft.category == "missing_file" and draft.name.isalpha():
+        return (draft.name.removesuffix("w"),)  # A wrapper such as `./mvnw` stands for its program.
     if draft.name.startswith("/"):
         return (f"/{draft.name.split('/')[1]}/",)
     return tuple((setting or module).lower() for setting, module in _IDENTIFIER.findall(draft.template))
@@ -47,7 +59,7 @@ def _say_the_same(one: Draft, other: Draft) -> bool:
         return True
     ours, theirs = words_in(one.template), words_in(other.template)
     shared = len(ours & theirs)
-    is_known = one.category not in ("unknown", "tool_crash")
+    is_known = one.category != "unknown"
     return is_known and shared >= _LEAST_SHARED_WORDS and 4 * shared > len(ours) + len(theirs)
 
 
@@ -61,7 +73,7 @@ def _shared(one: KeptLesson, other: KeptLesson) -> int:
 
 
 def _come_together(one: KeptLesson, other: KeptLesson, outcomes: int) -> bool:
-    """Of two errors of commands, the rarer mostly comes in the other's runs."""
+    """Of two errors of commands, one mostly comes in the other's runs."""
     if not (one.commands and other.commands):
         return False
     kinds, (fewer, more) = {one.draft.category, other.draft.category}, sorted((one.runs, other.runs))
@@ -73,8 +85,8 @@ def _come_together(one: KeptLesson, other: KeptLesson, outcomes: int) -> bool:
     # Where rules know both, they are two faults.
     if "unknown" not in kinds:
         return False
-    shared = _shared(one, other)
-    return shared >= _COINCIDING * fewer and (more / max(more, outcomes)) ** shared < _BY_CHANCE
+    shared, effect = _shared(one, other), min(e.runs for e in (one, other) if e.draft.category == "unknown")
+    return shared >= _COINCIDING * effect and (more / max(more, outcomes)) ** shared < _BY_CHANCE
 
 
 def _twins_of(lesson: KeptLesson, shown: Iterable[KeptLesson], outcomes: int) -> list[KeptLesson]:
@@ -87,6 +99,7 @@ def _twins_of(lesson: KeptLesson, shown: Iterable[KeptLesson], outcomes: int) ->
         and bool(lesson.draft.tool) == bool(other.draft.tool)
         and (
             _share_a_stem(lesson.draft, other.draft)
+            or not {*_FILE.findall(lesson.error)}.isdisjoint(_FILE.findall(other.error))
             or _say_the_same(lesson.draft, other.draft)
             or _come_together(lesson, other, outcomes)
         )
