@@ -122,8 +122,11 @@ def differences(then, now, path=(), *, stored=False):
         isinstance(then, str) and _reworded(then) == now
     ):
         return
-    elif isinstance(then, str) and then.replace(": the page “", ": the alert “") == now:
-        return
+    elif isinstance(then, str) and ": the page “" in then:
+        # The one phrase that was reworded since format 1's release.
+        yield from differences(
+            *(str(each).replace(": the page “", ": the alert “") for each in (then, now)), path, stored=stored
+        )
     elif stored and all(isinstance(each, str) and each.startswith('{"') for each in (then, now)):
         yield from differences(json.loads(then), json.loads(now), path, stored=stored)
     elif not ({type(then), type(now)} in ({float}, {float, int}) and _is_close(then, now)):

@@ -82,8 +82,8 @@ def _come_together(one: KeptLesson, other: KeptLesson, outcomes: int) -> bool:
     # A program that is seldom wanted, and only where another is missing, was tried in its place.
     if kinds == {"missing_command"}:
         return fewer <= _SELDOM and more > fewer == _shared(one, other)
-    # Where rules know both, they are two faults.
-    if "unknown" not in kinds:
+    # Where rules know both, they are two faults. A time limit is the cause of no other line.
+    if "unknown" not in kinds or "timeout" in kinds:
         return False
     shared, effect = _shared(one, other), min(e.runs for e in (one, other) if e.draft.category == "unknown")
     return shared >= _COINCIDING * effect and (more / max(more, outcomes)) ** shared < _BY_CHANCE
