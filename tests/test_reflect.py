@@ -82,12 +82,12 @@ def test_a_weakness_that_stands_out_is_read_first_and_then_the_most_useful_patte
 def test_a_lesson_is_read_again_at_four_times_the_runs_or_with_a_first_fix(driver, model):
     calls = []
     for more in (1, 0, 1, 2, 4):
-        driver.fail(times=more, args={"a": 1, "b": 1})
+        driver.fail(times=more, args={"a": 1, "amounts": 1})
         driver.reflect()
         calls.append(len(model.requests))
     assert calls == [1, 1, 1, 2, 2]
     for run in ("r7", "r8"):
-        driver.send(type="tool_call", run_id=run, tool="book", ok=True, args={"a": 1, "b": 2})
+        driver.send(type="tool_call", run_id=run, tool="book", ok=True, args={"a": 1, "amounts": 2})
     driver.reflect()
     assert [r.basis.model_dump() for r in driver.readings()] == [{"evidence": 8, "fixed": True}]
 

@@ -77,7 +77,9 @@ def complains(line: str) -> bool:
     return bool(_COMPLAINT.search(line) or _RAISED.match(line))
 
 
+@lru_cache(maxsize=8)
 def _lines(error: str) -> list[str]:
+    """Cached, since one error is read several times in a row. Callers must not change the list."""
     lines = _ESCAPES.sub("", unwrapped(error)).splitlines()
     return [line[:MAX_LINE] for each in lines if (line := " ".join(each.split()))]
 
