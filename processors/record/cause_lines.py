@@ -84,6 +84,7 @@ def _lines(error: str) -> list[str]:
     return [line[:MAX_LINE] for each in lines if (line := " ".join(each.split()))]
 
 
+@lru_cache(maxsize=1_024)
 def _is_filler(line: str) -> bool:
     return bool(EXIT_CODE.fullmatch(line) or _HEADER.fullmatch(line)) or is_about_the_call(line)
 

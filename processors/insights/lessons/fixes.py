@@ -111,7 +111,7 @@ def _identity(call: Call, step: Step) -> bytes:
 def follow(unfixed: dict[str, Unfixed], call: Call, step: Step) -> Iterator[tuple[Unfixed, Fix]]:
     """Takes a run's next call, and gives the failures that it shows to be fixed."""
     for key, failed in list(unfixed.items()):
-        if not failed.tool or step.number - failed.number > _REACH:
+        if not failed.tool or step.number - failed.number > _REACH or _UNTOLD in failed.changes:
             del unfixed[key]
         elif call.ok:
             is_again = call.tool == failed.tool and bool(failed.call) and failed.call == _identity(call, step)
@@ -168,9 +168,7 @@ def _again(failed: Unfixed, step: Step) -> Fix | None:
         return Fix("when it was tried again unchanged", []) if is_next else None
     if failed.category in MISSING and failed.name and all(map(_INSTALLS.search, changes)):
         changes = [change for change in changes if failed.name.lower() in change.lower()] or changes
-    if len(changes) > 1 or changes == [_UNTOLD]:
-        return None
-    return Fix(f"after {changes[0]}", [])
+    return Fix(f"after {changes[0]}", []) if len(changes) == 1 else None
 
 
 def _altered(failed: Unfixed, call: Call, step: Step) -> Fix | None:
