@@ -287,3 +287,9 @@ def test_an_editor_and_failing_tests_make_a_loop_only_if_it_edits(command, loops
         driver.send(type="tool_call", tool="str_replace_editor", ok=True, args=args, run_id="r")
         shell(driver, "pytest", f"{number + 1} failed")
     assert driver.agent()["sequences"].get("edit_test_loop", 0) == loops
+
+
+def test_a_tool_that_the_settings_call_a_shell_has_its_empty_searches_passed_over():
+    call = Call(agent="a", time=0, tool="box", ok=False, target="grep -rn retry src", error="Exit code 1")
+    assert not teaches_nothing(call)
+    assert teaches_nothing(call, CallRules(roles={"box": "shell"}))

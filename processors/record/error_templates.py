@@ -3,9 +3,10 @@
 import re
 from functools import lru_cache
 
-from trackrecord.processors.record.calls.roles import purpose_of, usual_role
+from trackrecord.processors.record.calls.roles import purpose_of, role_of, usual_role
 from trackrecord.processors.record.calls.shell_commands import PROBES, parts_of
 from trackrecord.processors.record.cause_lines import EXIT_CODE, Form, read_error
+from trackrecord.schemas.call_rules import CallRules, Role
 from trackrecord.schemas.entries import Call
 
 MAX_LENGTH = 160
@@ -62,17 +63,19 @@ def template(error: str) -> str:
     return _LIST.sub("", without_specifics(line))
 
 
-def teaches_nothing(call: Call) -> bool:
+def teaches_nothing(call: Call, rules: CallRules | None = None) -> bool:
     """True for a search with no match, an interruption, and a test that fails in mid-work."""
-    return call.ok is False and _is_normal(call.tool, call.target, call.error)
+    if call.ok is not False:
+        return False
+    role = role_of(call.tool, rules) if rules else usual_role(call.tool)
+    return _is_normal(call.tool, role, call.target, call.error)
 
 
 @lru_cache(maxsize=256)
-def _is_normal(tool: str, target: str, error: str) -> bool:
+def _is_normal(tool: str, role: Role, target: str, error: str) -> bool:
     line, form = read_error(error)
     if _INTERRUPTED.search(error) or (_FAILED_TESTS.search(error) and not _KEPT_FROM_RUNNING.search(line)):
         return True
-    role = usual_role(tool)
     if role != "shell":
         searches = role == "search" or purpose_of(tool) == "search"
         return searches and (_NO_MATCH.match(line) is not None or (role == "search" and form is Form.NONE))

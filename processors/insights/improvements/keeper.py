@@ -159,7 +159,12 @@ def _add_call(spending: Spending, agent: Agent, call: Call) -> None:
     spending.calls += 1
     if call.tokens:
         spending.tokens += call.tokens
-    if call.ok is False and call.error and not teaches_nothing(call) and (error := template(call.error)):
+    if (
+        call.ok is False
+        and call.error
+        and not teaches_nothing(call, agent.rules.calls)
+        and (error := template(call.error))
+    ):
         errors = spending.errors
         if error not in errors and len(errors) >= MAX_ERRORS_A_RUN:
             del errors[min(errors, key=lambda each: errors[each].calls)]

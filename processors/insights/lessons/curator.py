@@ -97,8 +97,8 @@ class Curator(Processor):
                     self._publish(agent, entry)
 
     def _failure(self, agent: Agent, call: Call, run: bytes, after: str) -> KeptLesson | None:
-        shell = role_of(call.tool, agent.rules.calls) == "shell" or runs_code(call.tool)
-        if teaches_nothing(call) or not (reflected := reflect(call.tool, call.error, "", shell)):
+        shell = role_of(call.tool, rules := agent.rules.calls) == "shell" or runs_code(call.tool)
+        if teaches_nothing(call, rules) or not (reflected := reflect(call.tool, call.error, "", shell)):
             return None
         draft, line = reflected
         if (under_way := self.open.get(call.run_id)) and under_way.has_installed(draft):

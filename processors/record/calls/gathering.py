@@ -60,7 +60,7 @@ class OpenFacts(Struct, array_like=True):
             self.stage = UNCHECKED_EDIT
         elif not self.stage and step.role in ("read", "edit", "write"):
             self.stage = NO_EDIT
-        if failed and not teaches_nothing(call):
+        if failed and not teaches_nothing(call, agent.rules.calls):
             self._add(agent, self.failures, tool_fact(call.tool, FAILED), MAX_FAILURES)
             if call.error and (error := template(call.error)):
                 self._add(agent, self.failures, fact("error:", error), MAX_FAILURES)
