@@ -53,8 +53,7 @@ class Trial:
         self.take(Order(agent="a", time=self.stream.time, action=action, since=since))
 
     def run(self, how: Behaviour, outcomes: int) -> None:
-        for outcome in islice(self.stream.outcomes(how), outcomes):
-            self.take(outcome)
+        self._replay.take_all(Entry(each, _RECEIVED) for each in islice(self.stream.outcomes(how), outcomes))
 
     def until_fired(self, how: Behaviour, most: int) -> int | None:
         """The outcomes until the next page; None if `most` bring none."""
