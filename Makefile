@@ -25,7 +25,7 @@ local: .venv/installed
 	@exec $(BIN)/python -m deploy.local.run
 
 # These start a Kafka of their own, and run for up to an hour. ARGS=--help lists their flags.
-.PHONY: bench chaos bench-failover bench-memory
+.PHONY: bench chaos bench-failover bench-memory bench-busy
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ARGS)
 
@@ -37,6 +37,9 @@ bench-failover: .venv/installed-dev
 
 bench-memory: .venv/installed-dev
 	$(BIN)/python -m benchmarks.memory $(ARGS)
+
+bench-busy: .venv/installed-dev
+	$(BIN)/python -m benchmarks.busy_agents $(ARGS)
 
 .PHONY: bench-up
 bench-up: .venv/installed-dev
