@@ -10,10 +10,11 @@ The release's workers are measured first, on agents that the release has stored.
 import argparse
 import asyncio
 import contextlib
-import gc
 import itertools
 import json
+import mmap
 import os
+import re
 import subprocess
 import sys
 import sysconfig
@@ -27,12 +28,13 @@ from confluent_kafka import Consumer, Producer, TopicPartition
 
 from benchmarks.load import Feed, Load, agent_name
 from benchmarks.speed.environments import RELEASE, ROOT, release_python, release_trackrecord
-from benchmarks.workers import TRACKRECORD, WorkerProcess, total, wait_until
+from benchmarks.workers import TRACKRECORD, WorkerProcess, wait_until
 from deploy.local.kafka import Cluster
 from deploy.local.processes import end
 from trackrecord.inputs import simulated
 from trackrecord.inputs.checking import check
 from trackrecord.inputs.simulated_agents import FLEET
+from trackrecord.processors.engine import Agent
 from trackrecord.processors.engine.partition_records import Shared
 from trackrecord.processors.partition import Partition
 from trackrecord.schemas.entries import Entry, partition_of
@@ -47,6 +49,7 @@ from trackrecord.streams.state.checkpoints import Place
 from trackrecord.streams.state.position import Position
 
 TARGET_S = 15
+_SERVING = re.compile(r"with (\d+) agents, after (\S+) s")
 _HOSTS = ("release", "worker")
 _HISTORIES = [10_000] + [1_000] * 9 + [200] * 90
 """Outcomes behind each of a hundred agents. The first has reached the caps on ids and runs."""
@@ -61,27 +64,30 @@ asyncio.run(_store(Settings(broker=broker, prefix="failover"), int(copies)))
 """
 
 
-def _states(outcomes: int) -> dict[str, bytes]:
+def _aged(outcomes: int) -> dict[str, Agent]:
     partition, now = Partition(), time.time()
     events = simulated.events(1, now - _HISTORY_S, _HISTORY_S / outcomes, outcomes)
     partition.fold(Entry(check(event, "task_outcome"), now) for event in events)
-    return {name: agent.snapshot() for name, agent in partition.agents.items()}
+    return partition.agents
 
 
-def _agents(copies: int) -> Iterator[tuple[str, bytes]]:
-    states = {outcomes: _states(outcomes) for outcomes in set(_HISTORIES)}
+def _agents(copies: int) -> Iterator[tuple[str, Agent]]:
+    """A snapshot does not hold the agent's name, so one object serves for many."""
+    aged = {outcomes: _aged(outcomes) for outcomes in set(_HISTORIES)}
     for copy in range(copies):
-        for name, state in states[_HISTORIES[copy % len(_HISTORIES)]].items():
-            yield agent_name(name, copy), state
+        for name, agent in aged[_HISTORIES[copy % len(_HISTORIES)]].items():
+            yield agent_name(name, copy), agent
 
 
 async def _store(settings: Settings, copies: int) -> None:
     topics, agents, size = Topics(settings.prefix), dict(_agents(copies)), 0
-    async with connect(settings) as admin, reader(settings) as reads, producer(settings) as client:
+    batching = producer(settings, max_batch_size=500_000)
+    async with connect(settings) as admin, reader(settings) as reads, batching as client:
         ledger = (await prepare(admin, reads, settings))[topics.ledger].id
         for number in range(settings.partitions):
-            its = {k: state for k, state in agents.items() if partition_of(k, settings.partitions) == number}
-            partition = Partition.restored(Shared(rules=settings.as_json()), its)
+            its = {k: agent for k, agent in agents.items() if partition_of(k, settings.partitions) == number}
+            partition = Partition(Shared(rules=settings.as_json()))
+            partition.agents = its
             position = Position(number, ledger, partition, Place(1, 0))
             position.changed = dict.fromkeys(its, Place(0, 0))
             checkpoint = await checkpointing.take(position)
@@ -137,12 +143,13 @@ def _failover(cluster: Cluster, settings: Settings, victim: WorkerProcess, survi
     end(victim.process)
     _probe(settings, victim.log.stem)
     served, worked = time.monotonic() - began, _cpu_seconds(survivor) - worked
-    series = survivor.series()
+    # Not from its metrics: the first scrape of so many agents would outlast the failover.
+    agents, restore = _SERVING.findall(survivor.log.read_text())[-1]
+    pages = int(Path(f"/proc/{survivor.process.pid}/statm").read_text().split()[1])
     print(
-        f"served again after {served:.1f} s, of which {total(series, 'trackrecord_restore_seconds'):.1f} s "
-        f"rebalance and restore; {worked:.1f} s of CPU; {total(series, 'trackrecord_agents'):,.0f} agents in "
-        f"{series['process_resident_memory_bytes'] / 1e6:,.0f} MB; changelog {changelog / 1e6:,.0f} MB; "
-        f"load average {load:.1f}",
+        f"served again after {served:.1f} s, of which {restore} s rebalance and restore; "
+        f"{worked:.1f} s of CPU; {int(agents):,} agents in {pages * mmap.PAGESIZE / 1e6:,.0f} MB; "
+        f"changelog {changelog / 1e6:,.0f} MB; load average {load:.1f}",
         flush=True,
     )
     return served
@@ -169,6 +176,7 @@ def _measure(host: str, args: argparse.Namespace) -> list[float]:
                 workers.append(WorkerProcess(Path(folder, f"worker-{kill}.log"), given, command))
                 if not wait_until(lambda: all(worker.is_ready() for worker in workers[-2:]), 600):
                     raise SystemExit(f"no two workers are ready: {[w.last_error() for w in workers[-2:]]}")
+                _probe(settings, f"level-{kill}")
                 # Not a multiple of the interval, so that each kill comes at another point of it.
                 time.sleep(args.warm_up if kill == 1 else settings.checkpoint_interval + 8 * kill)
                 times.append(_failover(cluster, settings, *workers[-2:]))
@@ -188,8 +196,6 @@ def main() -> int:
     parser.add_argument("--kills", type=int, default=3)
     parser.add_argument("--hosts", nargs="+", choices=_HOSTS, default=_HOSTS)
     args = parser.parse_args()
-    # Its walks over the agents would take most of the time of storing them.
-    gc.disable()
     longest = {host: max(_measure(host, args)) for host in args.hosts}
     for host, seconds in longest.items():
         print(f"{'met   ' if seconds <= TARGET_S else 'MISSED'} {host}: the longest took {seconds:.1f} s")
