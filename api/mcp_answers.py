@@ -96,7 +96,7 @@ def standing(fleet: Json, outdated: Sequence[str], notes: Sequence[str], warning
     if not fleet["accepted"]:
         gaps.append("no agent has sent any event, so nothing is known")
     for count, what in (
-        (fleet["rejected"], "records that were refused, and are in no figure"),
+        (fleet["rejected"] - fleet.get("declined", 0), "records that were refused, and are in no figure"),
         (fleet["lost_ledger_records"], "ledger records that were lost"),
         (fleet["missing_runs"], "traces whose run's own span never came, which may hide crashes"),
     ):

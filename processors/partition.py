@@ -333,6 +333,7 @@ class Partition:
         letter = dead_letter(entry, "limit" if over_limit else "command", field, reason, name)
         self._effects.outputs.append(letter)
         if isinstance(event, Order):
+            self.shared.counts.declined += 1
             self._receipts.append(Receipt(event.id, False, reason))
 
     def _order(self, agent: Agent, order: Order, entry: Entry) -> None:

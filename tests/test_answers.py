@@ -143,6 +143,8 @@ def test_an_answer_does_not_replace_a_baseline_that_its_sender_never_saw(api):
             "baseline 0 is not the one in force: a now has baseline 1 (m1, 90% of 150 outcomes), "
             "promoted by bo"
         )
+    api.source.current = api.driver.fleet()
+    assert [api.get("fleet")[name] for name in ("rejected", "declined")] == [3, 3]
     assert api.post("promote", agent="a", in_force=1) == (
         409,
         {"error": "a now runs a named version: choose one"},

@@ -25,6 +25,8 @@ class Counts(Struct, omit_defaults=True):
     dropped_marks: int = 0
     """Sources forgotten for lack of room. After a crash, a repeat from one of them would count again."""
     processor_errors: dict[str, int] = {}
+    declined: int = 0
+    """Of the rejected: valid commands that were not carried out. No event was lost with them."""
 
 
 class Shared(Struct, omit_defaults=True):

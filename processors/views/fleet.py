@@ -118,6 +118,7 @@ class Fleet:
             total.accepted += counts.accepted
             total.duplicates += counts.duplicates
             total.rejected += counts.rejected
+            total.declined += counts.declined
             total.spans += counts.spans
             total.over_limit += counts.over_limit
             total.dropped_marks += counts.dropped_marks

@@ -186,6 +186,7 @@ def overview(
         "lost_ledger_records": counts.lost,
         "missing_runs": fleet.trace_overflow()["missing_runs"],
         **_about_spans(fleet),
+        **present(declined=counts.declined),
         **present(missing_features=fleet.missing_features(), strangers=fleet.strangers()),
         "statuses": {status: statuses[status] for status in WORST_FIRST},
         "matching": count,

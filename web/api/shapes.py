@@ -107,6 +107,8 @@ class Row(Rated):
 
 class Overview(Counted):
     live: bool
+    declined: int | None = None
+    """Of `rejected`: valid commands that were not carried out. Absent when there are none."""
     missing_runs: int
     """Traces whose run's own span never came."""
     unread_spans: Figures | None = None

@@ -94,8 +94,9 @@ function fleetHead(fleet, isStale) {
   };
   const part = ([status, count]) =>
     h("i", { class: standing(status, isStale).tone, vars: { "flex-grow": count } });
+  const refused = fleet.rejected - (fleet.declined ?? 0);
   const faults = [
-    fleet.rejected && `${amount(fleet.rejected)} ${fleet.rejected === 1 ? "event or command" : "events or commands"} refused`,
+    refused && `${counted(refused, "event")} refused`,
     fleet.lost_ledger_records && `${counted(fleet.lost_ledger_records, "ledger record")} lost`,
     fleet.missing_runs && `${counted(fleet.missing_runs, "trace")} with no run`,
     ...(fleet.missing_features ?? []).map((name) => `the feature ${name} is missing`),
