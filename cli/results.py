@@ -17,6 +17,7 @@ from trackrecord.processors.views.report import report
 from trackrecord.processors.views.standings import standings
 from trackrecord.schemas.outputs import Output, Tombstone
 from trackrecord.schemas.settings import Settings
+from trackrecord.streams.state.garbage import leave_to_the_exit
 
 
 def add_results(parser: argparse.ArgumentParser) -> None:
@@ -58,7 +59,7 @@ def run_and_show(
             if file is not None and not isinstance(output, Tombstone):
                 print(output.model_dump_json(), file=file, flush=getattr(args, "in_order", False))
 
-        fleet = run(take)
+        leave_to_the_exit(fleet := run(take))
     if args.html and source is not None:
         from trackrecord.web.dashboard import saved_dashboard
 

@@ -7,7 +7,7 @@ from trackrecord.inputs.arguments import digest_of, digests_of
 from trackrecord.inputs.llm_analysis import masked
 from trackrecord.inputs.long_errors import shortened
 from trackrecord.inputs.masking import mask
-from trackrecord.schemas.entries import Call, Detail, Dimensions, Order, Outcome, Span, Verdict
+from trackrecord.schemas.entries import Call, Detail, Dimensions, Order, Outcome, Span, Verdict, Work
 from trackrecord.schemas.events import Command, Feedback, SpanEvent, TaskOutcome, ToolCall, Versioned
 from trackrecord.schemas.versions import Version
 
@@ -42,7 +42,18 @@ def _tool(name: str) -> str:
 
 
 def _version(event: Versioned) -> Version:
-    return event.model_version or "", event.prompt_version or "", event.system_version or ""
+    return _shared_version(event.model_version, event.prompt_version, event.system_version)
+
+
+@lru_cache(maxsize=1_024)
+def _shared_version(model: str | None, prompt: str | None, system: str | None) -> Version:
+    """One copy for all events that wait to be folded, as of a kind of work: the fold then finds it sooner."""
+    return model or "", prompt or "", system or ""
+
+
+@lru_cache(maxsize=1_024)
+def _work(task_type: str | None, *domains: str) -> Work:
+    return task_type or "", *_kept_names([*domains])
 
 
 def _names(names: Sequence[str] | None) -> tuple[str, ...]:
@@ -83,7 +94,7 @@ def outcome_of(event: TaskOutcome, time: float, event_id: bytes, *, detailed: bo
         task_id=event.task_id or "",
         session_id=event.session_id or "",
         version=_version(event),
-        work=(event.task_type or "", *_kept_names(event.domains)),
+        work=_work(event.task_type, *event.domains or ()),
         previous_agent=event.previous_agent or "",
         assumed=bool(event.assumed and success),
     )
@@ -197,7 +208,7 @@ def span_of(event: SpanEvent, time: float) -> Span:
         success=event.success,
         quality=event.quality,
         task_id=event.task_id or "",
-        work=(event.task_type or "", *_kept_names(event.domains)),
+        work=_work(event.task_type, *event.domains or ()),
         tags=_kept_names(event.tags),
         session_id=event.session_id or "",
         evals=_evals(event.evals),

@@ -10,3 +10,9 @@ def collect_rarely() -> None:
     # Or the collector would walk all of it once more as the process ends.
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)
+
+
+def leave_to_the_exit(state: object) -> None:
+    """Freeing a large fleet object by object takes a hundredth of its replay. In a cycle it stays."""
+    cycle: list[object] = [state]
+    cycle.append(cycle)

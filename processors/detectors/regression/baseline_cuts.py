@@ -11,7 +11,7 @@ rare ones. Work that the baseline has not seen has nothing to be compared with, 
 from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, lru_cache
-from itertools import compress, repeat
+from itertools import repeat
 from math import inf, log
 from operator import attrgetter, gt, itemgetter, lt
 from typing import Self
@@ -36,8 +36,7 @@ MAX_DOMAINS_AN_OUTCOME = 4
 _MAX_REMEMBERED = 1_000
 _REST = (OTHER,)
 _HALF = [0.5, 0.5]
-_count, _first, _second = attrgetter("n"), itemgetter(0), itemgetter(1)
-_beyond, _rate = attrgetter("beyond"), attrgetter("rate")
+_count, _first = attrgetter("n"), itemgetter(0)
 
 # Each chart: the share of the baseline that its cut calls bad, and the rise in the odds that it looks for.
 _SUCCESS_CHARTS = ((0.0, 1.7), (0.0, 2.8), (0.0, 6.5))
@@ -205,16 +204,13 @@ class BaselineCuts:
 
     def tally(self, values: list[tuple[Work, float]]) -> tuple[int, list[float]]:
         """How many are bad by the first cut, and the baseline's rate for each that can be judged."""
-        works, is_bad = [*map(_first, values)], gt if self.measure.higher_is_worse else lt
-        # Equal kinds of work are mostly one object, and hashing a tuple is slow.
-        ids = [*map(id, works)]
-        by_id = {
-            each: stratum.cuts[0] if (stratum := self.stratum(work)) else None
-            for each, work in dict(zip(ids, works, strict=True)).items()
-        }
-        found = [*map(by_id.get, ids)]
-        cuts, judged = [*filter(None, found)], map(_second, compress(values, found))
-        return sum(map(is_bad, judged, map(_beyond, cuts))), [*map(_rate, cuts)]
+        found, higher_is_worse, bad, rates = self._found, self.measure.higher_is_worse, 0, []
+        for work, value in values:
+            if stratum := found.get(work) or self.stratum(work):
+                rates.append((cut := stratum.cuts[0]).rate)
+                if value > cut.beyond if higher_is_worse else value < cut.beyond:
+                    bad += 1
+        return bad, rates
 
     def count_bad(self, values: list[float], cut: Cut) -> int:
         return sum(map(gt if self.measure.higher_is_worse else lt, values, repeat(cut.beyond)))
