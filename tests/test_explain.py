@@ -53,7 +53,7 @@ def test_promoting_the_good_version_late_hides_nothing():
         healthy(driver)
     driver.outcomes("0" * 40, domains=["easy"], model_version="bad", error="KeyError: 'id'")
     # A lesson needs an error that recurs.
-    for _ in range(4):
+    for _ in range(12):
         driver.send(type="tool_call", tool="t", ok=False, error="No module named 'x'")
     driver.command("promote_baseline", model_version="m")
     result = explained(driver)

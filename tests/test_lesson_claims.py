@@ -27,6 +27,7 @@ def test_the_cause_under_a_heading_is_quoted_and_counted_apart():
     under += [f"F821 undefined name '{name}'" for name in "abcd"]
     assert quotes("edit", map(REFUSED.format, under)) == [
         ("Your edit has introduced new syntax error(s) … E999 IndentationError: unexpected indent", 5),
+        ("Your edit has introduced new syntax error(s) … E999 SyntaxError: invalid syntax", 5),
         ("Your edit has introduced new syntax error(s) … F821 undefined name 'a'", 4),
     ]
     error = 'Invalid parameters for "sail".\n1. Unknown parameter "knots"'

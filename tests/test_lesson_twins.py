@@ -47,7 +47,7 @@ def test_a_program_tried_in_place_of_another_is_shown_once_it_is_missed_alone():
     assert shown(*runs, [lacks("wget")]) == [(lacks("curl")[1], 5), (lacks("wget")[1], 3)]
 
 
-@pytest.mark.parametrize(("others", "count"), [(20, 1), (80, 0)])
+@pytest.mark.parametrize(("others", "count"), [(20, 1), (100, 0)])
 def test_a_commands_time_limit_is_a_lesson_only_if_many_runs_meet_it(others, count):
     assert len(shown(*[[]] * others, *[[("x", "Command timed out")]] * 5)) == count
 

@@ -41,7 +41,7 @@ def test_only_a_lesson_under_the_confidence_is_read(driver, model):
 
 
 def test_a_critical_page_is_read_first_and_once(driver, model):
-    driver.fail(times=3)
+    driver.fail(times=20)
     page = driver.regress()
     driver.reflect(top_patterns=0)
     driver.outputs *= 2

@@ -39,6 +39,8 @@ _DIAGNOSED = re.compile(r"(?i)(?:\S+ ){0,2}(?:fatal )?(?:error|err!)(?:\[\w+\]| 
 _SUMMARY = re.compile(
     r"aborting due to|ld returned|could not compile|subprocess-exited|make(?:\[\d+\])?: \*\*\*|^[=_!-]{3}"
     r"|ERROR: \w+ \([\w.]+\)$|\b0 (?:errors?|failed|failures)|npm (?:ERR!|error) (?:code|errno|A complete)"
+    r"|failed-wheel-build|metadata-generation-failed|did not run successfully|while generating package"
+    r"|command failed: exit status \d+$"
 )
 _COMPLAINT = re.compile(
     r"(?i)\b(?:errors?|exception|fail(?:ed|ure|s)?|fatal|not found|no such|denied|refus(?:ed|ing)|cannot|"

@@ -20,6 +20,9 @@ _FIELDS = (
 _ESCAPE = re.compile(r"\\(u(?![dD][89a-fA-F])[0-9a-fA-F]{4}|x[0-9a-f]{2}|[nrt\"'\\/])")
 _ESCAPED = {"n": "\n", "r": "\n", "t": " "}
 _DEPTH = 3
+_FENCE = "```"
+_ANNOUNCES = re.compile(r"(?i)error|exception|fail|output|result|return|stderr|traceback|exit|status")
+_LEAST_SENTENCE = 8
 _LABEL = re.compile(r"^(?:Output|Stdout|Stderr|STDOUT|STDERR): +", re.MULTILINE)
 _ABOUT_THE_CALL = re.compile(
     r"(?i)\W*(?:(?:wall time|duration|chunk id|original token count|total output lines|command|directory|cwd"
@@ -30,7 +33,7 @@ _ABOUT_THE_CALL = re.compile(
     r"|the tool execution failed with the following error|\w+ for .*\] result"
     r"|(?:status|success|ok|is_?error): \w+"
     r"|(?:the )?(?:command|process) (?:exited|killed|aborted|terminated) (?:with|by) signal \w+)\W*"
-    r"|[\w-]+@[\w.-]+:\S*[#$](?: .*)?"
+    r"|\[output (?:exceeded|truncated)\b.*\]|[\w-]+@[\w.-]+:\S*[#$](?: .*)?"
 )
 
 
@@ -57,7 +60,16 @@ def unwrapped(error: str) -> str:
         if not (_OBJECT.match(error) and (inside := _inside(error))):
             break
         error = inside
+    if _FENCE in error:
+        error = _without_excerpts(error)
     return _LABEL.sub("", error)
+
+
+def _without_excerpts(error: str) -> str:
+    """A sentence that announces no output is followed by the file's text, or by what the tool was sent."""
+    said = error.partition(_FENCE)[0]
+    is_whole = len(said.split()) >= _LEAST_SENTENCE and not _ANNOUNCES.search(said.removeprefix("Error: "))
+    return said.rstrip().removesuffix(":") if is_whole else error
 
 
 def is_about_the_call(line: str) -> bool:

@@ -63,11 +63,11 @@ def template(error: str) -> str:
     return _LIST.sub("", without_specifics(line))
 
 
-def teaches_nothing(call: Call, rules: CallRules | None = None) -> bool:
+def teaches_nothing(call: Call, rules: CallRules | None = None, *, shell: bool = False) -> bool:
     """True for a search with no match, an interruption, and a test that fails in mid-work."""
     if call.ok is not False:
         return False
-    role = role_of(call.tool, rules) if rules else usual_role(call.tool)
+    role: Role = "shell" if shell else role_of(call.tool, rules) if rules else usual_role(call.tool)
     return _is_normal(call.tool, role, call.target, call.error)
 
 

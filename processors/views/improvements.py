@@ -46,7 +46,19 @@ def open_improvements(fleet: Fleet, agent: Agent, practices: Practices) -> list[
         for each in sorted(found, key=lambda each: (urgency(each), each.key))
         if each.holds and each.key not in measuring and not agent.standing.retired
     ]
-    return sorted(items, key=_size)
+    return _said_once(sorted(items, key=_size))
+
+
+def _said_once(items: list[Improvement]) -> list[Improvement]:
+    """Wasted calls whose advice a cause of failure gives already are more evidence for that."""
+    kept: list[Improvement] = []
+    for item in items:
+        giving = (at for at, each in enumerate(kept) if each.kind in CAUSES and item.advice in each.advice)
+        if item.kind == "wasted_calls" and (at := next(giving, None)) is not None:
+            kept[at] = kept[at].model_copy(update={"observations": [*kept[at].observations, item.evidence]})
+        else:
+            kept.append(item)
+    return kept
 
 
 def _size(item: Improvement) -> tuple[int, float]:

@@ -16,6 +16,7 @@ from trackrecord.processors.insights.improvements.leads import (
     how_they_ended,
     leads,
     limit_behind,
+    main_endings,
     step_limit,
 )
 from trackrecord.processors.insights.improvements.opportunity import Opportunity, impact_of
@@ -38,6 +39,7 @@ _BY_CHANCE = 0.001
 _LIKELY = 1.64
 """In standard errors."""
 _MUCH_LEFT = 1 / 3
+_JUST_UNDER = 0.99
 _IMPACTS = (0.02, 0.05)
 """In runs that fail, of all runs."""
 
@@ -164,9 +166,13 @@ class Failures:
         margin = _LIKELY * sqrt(limit * (1 - limit) / max(1, self._verdicts))
         if left < _MUCH_LEFT or exceeds(min(1.0, limit + margin), self._all.rate):
             return None
+        given = [each.advice for each in self.causes]
+        if any(each.advice in given for each in main_endings(self._traits, results)[:1]):
+            left = min(left, results.masses(self._rest).bad / self._all.bad)  # That cause is to lead.
         is_first = all(each.priority < left for each in self.causes)
-        found = leads(self._traits, results, self._rest, is_headline=is_first)
-        which = f"the other {count:,} failed runs" if self.causes else f"its {count:,} failed runs"
+        found = leads(self._traits, results, self._rest, given, is_headline=is_first)
+        which = f"{count:,} of its {self._failed:,}" if is_first else f"the other {count:,}"
+        which = f"{which if self.causes else f'its {count:,}'} failed runs"
         said = (
             f"Nothing {'but length ' * has_lengths}sets {which} apart from the good ones by more than chance."
             if results.good.any()
@@ -190,10 +196,29 @@ class Failures:
             observations=found.observations,
         )
 
+    def _other_ending(self, first: Opportunity) -> Iterator[Opportunity]:
+        """One that is nearly as common as the commonest, and that no item speaks to."""
+        results, given = self._results, " ".join(each.advice for each in (first, *self.causes))
+        for ending in main_endings(self._traits, results)[1:]:
+            if ending.advice not in given:
+                share, failed = results.masses(ending.runs).bad / self._all.bad, ending.runs & results.bad
+                yield replace(
+                    first,
+                    key=(UNEXPLAINED[0], ending.how, ""),
+                    advice=ending.advice,
+                    evidence=f"{percent(share)} of the failed runs {ending.how}.",
+                    examples=examples_in(results.runs[failed]),
+                    impact=impact_of(share * self._all.rate, *_IMPACTS),
+                    priority=min(share, _JUST_UNDER * first.priority),
+                    observations=[],
+                )
+
     def items(self) -> list[Opportunity]:
         if self._is_history.any():
             return Failures(self._agent, self._results.runs[~self._is_history]).items()
-        return [*self.causes, *filter(None, [self._unexplained])]
+        if self._unexplained is None:
+            return self.causes
+        return [*self.causes, self._unexplained, *self._other_ending(self._unexplained)]
 
 
 def examples_in(runs: RunTable) -> list[str]:

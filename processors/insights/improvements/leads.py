@@ -3,8 +3,7 @@
 None of it is tested, so each observation gives the good runs' figure too.
 """
 
-import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +12,7 @@ from trackrecord.processors.insights.improvements.remedies import (
     AT_THE_LIMIT,
     SEQUENCES,
     at_a_limit,
+    is_bare_status,
     is_step_limit,
     remedy,
 )
@@ -39,7 +39,7 @@ _STEPS_A_MISSING_CALL = 16
 """A limit counts steps, and a few steps make no call."""
 _GOOD_RUNS_TO_TELL, _FEW_NEED_IT = 20, 0.1
 _LAST_STEPS = {ENDED_ON_FAILED_CHECK: "after a check that failed", ENDED_ON_ERROR: "on a failed call"}
-_BARE_STATUS = re.compile(r"(?i)error:\W*(?:non-zero |command exited with |exit )+code\W*")
+_NEARLY = 0.75
 _CALMLY = "ended with no error, and their result was judged wrong"
 _CHECK = "Read the examples for what is wrong, and have the agent check that before it stops."
 _READ = "Read the examples for what they share."
@@ -126,7 +126,7 @@ def _commonest(traits: Traits, bad: Mask, good: Mask) -> Iterator[Lead]:
     for trait, has in traits.every(2).items():
         kind, _, value = trait.partition(":")
         count = _count(has & bad)
-        if _BARE_STATUS.fullmatch(trait):
+        if kind == "error" and is_bare_status(value):
             continue
         if kind == "error" and count >= max(2, _COMMON_ERROR * _count(bad)):
             errors.append((-count, trait, has))
@@ -232,20 +232,35 @@ def how_they_ended(traits: Traits, results: Results) -> str | None:
     return _told(endings, results) if endings else None
 
 
-def leads(traits: Traits, results: Results, among: Mask, *, is_headline: bool = False) -> Leads:
-    """A headline tells how all the failed runs ended, not only those `among`."""
+def main_endings(traits: Traits, results: Results) -> list[Ending]:
+    """The commonest way in which failed runs end, and a second if it is nearly as common."""
+    every = np.ones(len(results.runs), bool)
+    endings = _ranked_endings(traits, results, every, step_limit(traits, results, every))[:2]
+    sizes = [results.masses(each.runs).bad for each in endings]
+    least = _COMMON * results.masses(every).bad
+    return [
+        each._replace(advice=each.advice or _CHECK)
+        for each, size in zip(endings, sizes, strict=True)
+        if size >= max(least, _NEARLY * sizes[0])
+    ]
+
+
+def leads(
+    traits: Traits, results: Results, among: Mask, given: Collection[str] = (), *, is_headline: bool = False
+) -> Leads:
+    """A headline tells how all the failed runs ended, not only those `among`. `given` is not repeated."""
     bad, good = results.bad & among, results.good & among
     limit = step_limit(traits, results, among)
     found = [Lead(limit.sentence, limit.runs)] if limit else []
     found += [*_blind_checks(traits, bad, good), *_commonest(traits, bad, good), *_never_solved(results, bad)]
-    first = next((each for each in found if each.advice), None)
+    first = next((each for each in found if each.advice and each.advice not in given), None)
     told = among | is_headline
     endings = _ranked_endings(traits, results, told, limit)
-    if not endings or 4 * results.masses(endings[0].runs & told).bad < results.masses(told).bad:
+    ending = next((each for each in endings if each.advice not in given), None)
+    if ending is None or 4 * results.masses(ending.runs & told).bad < results.masses(told).bad:
         is_told = (traits.calls[bad] > 0).any() or any(each.startswith("error:") for each in traits.every())
         first = first or Lead("", bad, _READ if is_told else _SEND)
         return Leads(first.advice, [each.sentence for each in found], first.runs)
-    ending = endings[0]
     if ending.how == _CALMLY:
         found.append(Lead(_compared(ending.runs, results.bad, results.good, "No error at the end"), bad))
     if ending.advice or first is None:

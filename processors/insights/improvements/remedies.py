@@ -8,6 +8,7 @@ from trackrecord.processors.insights.improvements.waste import SOURCES
 from trackrecord.processors.insights.lessons.causes import cause_of
 from trackrecord.processors.insights.lessons.kept import named, quoted
 from trackrecord.processors.record.calls.roles import usual_role
+from trackrecord.processors.record.cause_lines import EXIT_CODE
 from trackrecord.processors.record.contrasts.traits import EXCEPTION, TIMEOUT, Traits
 from trackrecord.processors.record.contrasts.wording import described
 from trackrecord.processors.record.run_facts import (
@@ -56,8 +57,16 @@ def at_a_limit(calls: int) -> str:
     return f"Its runs reach what looks like a limit of {calls:,} calls. {AT_THE_LIMIT}"
 
 
+def is_bare_status(error: str) -> bool:
+    """Of an error's template. Any command can end so."""
+    return EXIT_CODE.fullmatch(error.lower().replace("…", "1").removeprefix("non-zero ")) is not None
+
+
 def for_error(error: str, tool: str) -> str:
     """`tool` is empty where the error is the run's own."""
+    if is_bare_status(error):
+        which = f"calls of {named(tool)}" if tool else "commands"
+        return f"See in the examples which {which} fail with only an exit code, and send what they print."
     cause, name = cause_of(error, shell=usual_role(tool) == "shell")
     prevention = cause.prevention
     if cause.category == "timeout":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from trackrecord.processors.insights.improvements import waste
 from trackrecord.processors.insights.improvements.evidence import Evidence, Key, RunEvidence, examples_of
 from trackrecord.processors.insights.improvements.opportunity import Opportunity, impact_of
-from trackrecord.processors.insights.improvements.remedies import for_error
+from trackrecord.processors.insights.improvements.remedies import for_error, is_bare_status
 from trackrecord.processors.record.contrasts.wording import described
 from trackrecord.processors.stats.exact import exceeds
 from trackrecord.schemas.improvement_rules import ImprovementRules
@@ -37,7 +37,7 @@ def wasted_calls(evidence: Evidence, rules: ImprovementRules) -> Iterator[Opport
     by_trait: dict[str, list[tuple[RunEvidence, int]]] = {}
     for run, _ in _calls(evidence.runs):
         for trait, count in _wasted(run).items():
-            if count:
+            if count and not is_bare_status(trait.removeprefix("error:")):
                 by_trait.setdefault(trait, []).append((run, count))
     for trait in sorted(trait for trait, hits in by_trait.items() if len(hits) >= rules.least):
         key: Key = ("wasted_calls", trait, "")
@@ -51,6 +51,7 @@ def wasted_calls(evidence: Evidence, rules: ImprovementRules) -> Iterator[Opport
         kind, _, value = trait.partition(":")
         spending = hits[-1][0].spending
         assert spending is not None
+        which = "the last " * (len(evidence.runs) >= rules.runs)
         effort: Effort = "low"
         if kind == "error":
             advice = for_error(value, spending.errors[value].tool)
@@ -60,8 +61,8 @@ def wasted_calls(evidence: Evidence, rules: ImprovementRules) -> Iterator[Opport
             key=key,
             holds=True,
             advice=advice,
-            evidence=f"{wasted:,} of {total:,} calls, in {len(hits):,} of {len(calls):,} runs, went to "
-            f"{described(trait)}.",
+            evidence=f"{wasted:,} of {total:,} calls, in {len(hits):,} of {which}{len(calls):,} runs, "
+            f"went to {described(trait)}.",
             examples=examples_of([run for run, _ in sorted(hits, key=lambda hit: hit[1])]),
             frequency=len(calls),
             metric="share_of_calls_wasted",

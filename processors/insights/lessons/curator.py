@@ -13,7 +13,12 @@ from msgspec import field
 from trackrecord.processors.engine import Agent, Processor
 from trackrecord.processors.engine.call_log import CallLog
 from trackrecord.processors.insights.lessons.causes import INSTALLED_ELSEWHERE
-from trackrecord.processors.insights.lessons.evidence import context_of, has_recurred, with_each_missing
+from trackrecord.processors.insights.lessons.evidence import (
+    BAR_RISES_UNTIL,
+    context_of,
+    has_recurred,
+    with_each_missing,
+)
 from trackrecord.processors.insights.lessons.fixes import Unfixed as Unfixed
 from trackrecord.processors.insights.lessons.fixes import follow
 from trackrecord.processors.insights.lessons.kept import WHAT_WORKED, KeptLesson
@@ -23,10 +28,10 @@ from trackrecord.processors.insights.lessons.reflector import (
     is_telling,
     reflect,
     reflect_on,
-    runs_code,
     similarity,
     tasks_needed,
 )
+from trackrecord.processors.insights.lessons.runners import as_a_command, runs_code
 from trackrecord.processors.insights.lessons.trial import Record, Trial
 from trackrecord.processors.insights.lessons.twins import is_outdone
 from trackrecord.processors.record.baselines import Baselines
@@ -47,6 +52,7 @@ MAX_LESSONS_A_RUN = 20
 _NEW_FOR_OUTCOMES = 10
 _NEW_FOR_CALLS = 200
 _OLDEST = 8
+_RARE_LOOK_EVERY = 10
 _BASELINE_LOOK_EVERY = 25
 
 
@@ -83,7 +89,7 @@ class Curator(Processor):
 
     def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
         if (run := self.open.get(call.run_id)) is not None and run.unfixed:
-            for failed, fix in follow(run.unfixed, call, log.steps[-1]):
+            for failed, fix in follow(run.unfixed, call, as_a_command(call, log.steps[-1])):
                 if (entry := self._find(failed.lesson)) is not None:
                     entry.fixed(fix.arguments, fix.after, fix.words, fix.form, run_key(call.run_id, 0))
                     self._publish(agent, entry)
@@ -97,8 +103,10 @@ class Curator(Processor):
                     self._publish(agent, entry)
 
     def _failure(self, agent: Agent, call: Call, run: bytes, after: str) -> KeptLesson | None:
-        shell = role_of(call.tool, rules := agent.rules.calls) == "shell" or runs_code(call.tool)
-        if teaches_nothing(call, rules) or not (reflected := reflect(call.tool, call.error, "", shell)):
+        shell = runs_code(call, role_of(call.tool, rules := agent.rules.calls))
+        if teaches_nothing(call, rules, shell=shell) or not (
+            reflected := reflect(call.tool, call.error, "", shell)
+        ):
             return None
         draft, line = reflected
         if (under_way := self.open.get(call.run_id)) and under_way.has_installed(draft):
@@ -115,7 +123,7 @@ class Curator(Processor):
 
     def _follow(self, agent: Agent, call: Call, entry: KeptLesson, log: CallLog) -> None:
         run = self.open.setdefault(call.run_id, OpenRun())
-        run.unfixed[entry.id] = Unfixed.of(entry, call, log.steps[-1])
+        run.unfixed[entry.id] = Unfixed.of(entry, call, as_a_command(call, log.steps[-1]))
         if entry.id in run.lessons:
             return
         if len(run.lessons) >= MAX_LESSONS_A_RUN:
@@ -149,6 +157,9 @@ class Curator(Processor):
                 self.learn(agent, *reflected, outcome, log.steps[-1].tool if log else "")
         if self.is_new:
             self._come_of_age(agent)
+        elif (outcomes := agent.standing.outcomes) <= BAR_RISES_UNTIL and not outcomes % _RARE_LOOK_EVERY:
+            for entry in [each for each in self.entries.values() if each.is_rare(outcomes)]:
+                self._drop(agent, entry)
         if not agent.standing.outcomes % _BASELINE_LOOK_EVERY:
             baseline = agent[Baselines].current
             if baseline and baseline.filling and size(baseline.profile, SUCCESS) > self.baseline_size:
@@ -192,10 +203,9 @@ class Curator(Processor):
         return [*filter(None, map(self._find, dict.fromkeys(each[:ID_LENGTH] for each in ids)))]
 
     def _judge(self, agent: Agent, entries: list[KeptLesson]) -> None:
+        least_gain = agent.rules.lessons.least_gain
         for entry in entries:
-            if entry.trial and entry.trial.has_failed(
-                entry.record(self.verdicts), agent.rules.lessons.least_gain
-            ):
+            if entry.trial and entry.trial.has_failed(entry.record(self.verdicts), least_gain):
                 entry.retired = True
                 agent.publish.retire_pattern("lesson", entry.draft.subject)
             self._publish(agent, entry)
@@ -273,21 +283,18 @@ class Curator(Processor):
     def _is_shown(self, agent: Agent, entry: KeptLesson) -> bool:
         """Gives it a place in the list if it has earned one."""
         tasks, outcomes = entry.tasks if self.has_tasks else entry.runs, agent.standing.outcomes
-        shell = bool(entry.commands)
-        if entry.needs and has_recurred(entry.draft, entry.needs, tasks, entry.runs, outcomes, shell=shell):
+        if entry.needs and has_recurred(entry.draft, entry.needs, tasks, entry.runs, outcomes):
             entry.needs = 0
         if entry.needs and not self.is_new and entry.id not in self.entries:
             return False
-        if not self.is_new and (
-            entry.is_in_doubt() or is_outdone(entry, self.entries, outcomes, partial(self._drop, agent))
-        ):
+        is_weak = entry.is_rare(outcomes) or entry.is_in_doubt()
+        drop = partial(self._drop, agent)
+        if not self.is_new and (is_weak or is_outdone(entry, self.entries, outcomes, drop)):
             if entry.id in self.entries:
                 self._drop(agent, entry)
             return False
-        if entry.id in self.entries:
-            return True
         if entry.id not in self.waiting:
-            return False
+            return entry.id in self.entries
         least = self._least(agent) if len(self.entries) >= agent.rules.lessons.most else None
         if least is not None and (entry.needs or self._worth(agent, entry) <= self._worth(agent, least)):
             return False
@@ -301,7 +308,7 @@ class Curator(Processor):
         return entry.worth(self.verdicts, agent.now, agent.rules.lessons.half_life)
 
     def _least(self, agent: Agent) -> KeptLesson:
-        return min(self.entries.values(), key=lambda entry: self._worth(agent, entry))
+        return min(self.entries.values(), key=partial(self._worth, agent))
 
     def _drop(self, agent: Agent, entry: KeptLesson) -> None:
         self._wait(agent, self.entries.pop(entry.id))
@@ -328,18 +335,10 @@ class Curator(Processor):
         self._publish(agent, entry)
 
     def _publish(self, agent: Agent, entry: KeptLesson | None) -> None:
-        """Only if it is new, has twice the evidence, a changed confidence, or a first fix or place."""
         if entry is None or entry.retired or not self._is_shown(agent, entry) or agent.standing.retired:
             return
         before = agent.publish.live("lesson", entry.draft.subject)
-        if before is not None and not (
-            entry.frequency >= 2 * before["frequency"]
-            or abs(entry.confidence(self.verdicts) - before["confidence"]) >= agent.rules.patterns.move
-            or bool(entry.ways()) != bool(before["fix"])
-            or len(entry.tools) > len(before["tools"])
-            or len(entry.domains) > len(before["domains"])
-            or len(entry.task_types) > len(before["task_types"])
-        ):
+        if before is not None and not entry.has_moved(before, self.verdicts, agent.rules.patterns.move):
             return
         lesson = entry.described(self.verdicts, agent[Tools].records).model_dump()
         if before is not None:

@@ -5,7 +5,7 @@ from trackrecord.processors.insights.lessons.cause import Cause
 EDITOR_CAUSES = (
     Cause(
         "edit_ambiguous",
-        (r"found \d+ matches of|multiple occurrences|old_str\w* .{0,80}not unique",),
+        (r"found \d+ matches of|multiple (?:\(\d+\) )?occurrences|old_str\w* .{0,80}not unique",),
         confidence=0.85,
         one_for_a_tool=True,
     ),
@@ -19,7 +19,8 @@ EDITOR_CAUSES = (
         "edit_mismatch",
         (
             r"(string|text) to (replace|find) not found|old_str\w* .{0,80}(not found|not appear)",
-            r"does not match anything|could not find the string to|search block failed to",
+            r"does not match anything|search block failed to",
+            r"could not find the (?:following )?(?:string|lines) to",
             r"patch (does not apply|failed: \S+:\d)|hunks? .{0,12}failed",
             r"failed to find (expected lines|context)",
             r"no replacement was performed, old_str|could not find .*oldtext must match exactly",

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from trackrecord.processors.insights.lessons.causes import cause_of
 from trackrecord.processors.insights.lessons.reflector import Draft, path_in, without_classes
-from trackrecord.processors.record.cause_lines import Form, complains, read_error, telling_lines
+from trackrecord.processors.record.cause_lines import Form, complains, is_summary, read_error, telling_lines
 from trackrecord.processors.record.error_templates import teaches_nothing, without_specifics
 from trackrecord.schemas.entries import Call, digest
 
@@ -18,14 +18,15 @@ _LEAST_WORDS = 3
 _RUNS_OF_ONE_TASK = 10
 _CHANCE_REPEATS_FROM = 100
 """Among this many outcomes two tasks share an error by chance, so one more is needed."""
-_OF_MANY_CAUSES = ("timeout", "permission", "service_down")
-"""Unrelated commands end so. Only if many runs do is it a fact about the agent or its environment."""
-_WIDESPREAD_SHARE, _WIDESPREAD_RUNS = 0.1, 20
+_OF_MANY_CAUSES = ("timeout", "permission", "service_down", "missing_file")
+"""Unrelated commands end so, and such a line tells as little as an unknown one."""
+_ONE_RUN_IN, _RUNS_AT_MOST = 20, 20
+BAR_RISES_UNTIL = 2 * _ONE_RUN_IN * _RUNS_AT_MOST
 _BY_LOOSE_SIGNS = ("unknown", "refusal", "not_found", "invalid_arguments", "insufficient", "stated_remedy")
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _DENIES = re.compile(
     r"(?i)\b(?:not?|must|should|only|already|blocked|refus\w+|closed|expired|illegal"
-    r"|malformed|usage|required)\b|n't"
+    r"|malformed|multiple|ambiguous|usage|required)\b|n't"
 )
 _EMPTY_TALK = (
     "a an the is was has with while during please try again later error errors failed failure fail occurred "
@@ -42,13 +43,15 @@ _OF_THE_PROJECT = re.compile(
 )
 
 
-def has_recurred(draft: Draft, needs: int, tasks: int, runs: int, outcomes: int, *, shell: bool) -> bool:
-    if (
-        shell
-        and draft.category in _OF_MANY_CAUSES
-        and runs < min(_WIDESPREAD_RUNS, _WIDESPREAD_SHARE * outcomes)
-    ):
-        return False
+def is_common(draft: Draft, runs: int, outcomes: int, *, shell: bool) -> bool:
+    """A count is always enough, so that a long past does not hide an error that is new."""
+    if not draft.tool and draft.category not in ("unknown", "unknown_tool"):
+        return True  # It ends runs, and says why.
+    is_vague = draft.category == "unknown" or (shell and draft.category in _OF_MANY_CAUSES)
+    return runs >= _RUNS_AT_MOST or runs * _ONE_RUN_IN * (1 if is_vague else 2) >= outcomes
+
+
+def has_recurred(draft: Draft, needs: int, tasks: int, runs: int, outcomes: int) -> bool:
     by_chance = outcomes >= _CHANCE_REPEATS_FROM and draft.category != "missing_command"
     # One task's repeats count only where they are much of the agent's work.
     return tasks >= needs + by_chance or runs >= max(_RUNS_OF_ONE_TASK, outcomes / 4)
@@ -84,7 +87,7 @@ def context_of(error: str, category: str, shell: bool) -> str:
     if category not in _BY_LOOSE_SIGNS:
         return CERTAIN
     line, form = read_error(error)
-    if category == "unknown" and (form is Form.OUTPUT or not _states_a_failure(line)):
+    if category == "unknown" and (form is Form.OUTPUT or is_summary(line) or not _states_a_failure(line)):
         return DOUBTFUL
     lines = telling_lines(error)
     others = [each for each in lines if each not in line and line not in each]

@@ -13,6 +13,7 @@ from msgspec import Struct
 from trackrecord.processors.engine.call_log import Step, digests_for
 from trackrecord.processors.insights.lessons.evidence import MISSING
 from trackrecord.processors.insights.lessons.kept import KeptLesson, named, quoted
+from trackrecord.processors.insights.lessons.runners import runs_code, takes_code
 from trackrecord.processors.record.calls.roles import purpose_of
 from trackrecord.processors.record.calls.shell_commands import (
     MAX_COMMAND,
@@ -27,8 +28,8 @@ from trackrecord.schemas.entries import Call, digest
 _REACH = 10
 """Calls after a failure in which its fix is looked for. That also caps a run's open failures."""
 _MOST_WORDS = 6
-_SHOWN = 80
-_CALL = "a call of "
+_SHOWN = 120
+_CALL, _EDIT = "a call of ", "an edit of "
 _UNTOLD = "a change that its target does not show"
 _INSTALLS = re.compile(
     r"\b(?:pip3?|apt|apt-get|apk|yum|dnf|conda|npm|yarn|pnpm|uv|gem|brew) .*\b(?:install|add|sync|ci)\b"
@@ -138,25 +139,28 @@ def _only_reads(call: Call) -> bool:
 
 def _change(call: Call, step: Step) -> str:
     if step.changes:
-        return f"an edit of {quoted(_short(base_name(call.target)))}" if call.target else _UNTOLD
+        return _told(base_name(call.target), _EDIT)
     if step.role != "shell":
         is_idle = step.role in ("read", "search") or purpose_of(call.tool) in ("wait", "think")
-        return "" if is_idle else f"{_CALL}{named(call.tool)}"
+        # To name a tool that can do anything is to name nothing.
+        is_general = takes_code(call) or runs_code(call, step.role)
+        return "" if is_idle else _UNTOLD if is_general else f"{_CALL}{named(call.tool)}"
     if _INSTALLS.search(call.target) and not _UNFINISHED.search(call.target):
-        return quoted(_short(_without_cd(call.target)))
+        return _told(_without_cd(call.target))
     if _only_reads(call):
         return ""
     command = _whole_command(call)
     prepares = command.startswith(_SETTING) or any(part.program in _PREPARING for part in parts_of(command))
-    return quoted(_short(_without_cd(command))) if prepares else _UNTOLD
+    return _told(_without_cd(command)) if prepares else _UNTOLD
 
 
 def _without_cd(command: str) -> str:
     return re.sub(r"^cd \S+ && ", "", command)
 
 
-def _short(text: str) -> str:
-    return text if len(text) <= _SHOWN else f"{text[: _SHOWN - 1]}…"
+def _told(text: str, opening: str = "") -> str:
+    """Whole, or not at all."""
+    return opening + quoted(text) if 0 < len(text) <= _SHOWN and "\n" not in text else _UNTOLD
 
 
 def _again(failed: Unfixed, step: Step) -> Fix | None:
@@ -168,7 +172,9 @@ def _again(failed: Unfixed, step: Step) -> Fix | None:
         return Fix("when it was tried again unchanged", []) if is_next else None
     if failed.category in MISSING and failed.name and all(map(_INSTALLS.search, changes)):
         changes = [change for change in changes if failed.name.lower() in change.lower()] or changes
-    return Fix(f"after {changes[0]}", []) if len(changes) == 1 else None
+    own_kind = _EDIT if failed.role in ("edit", "write") else f"{_CALL}{named(failed.tool)}"
+    is_told = len(changes) == 1 and changes[0] != own_kind and not changes[0].startswith(f'{own_kind}"')
+    return Fix(f"after {changes[0]}", []) if is_told else None
 
 
 def _altered(failed: Unfixed, call: Call, step: Step) -> Fix | None:
@@ -229,8 +235,8 @@ def _other_command(failed: Unfixed, command: str) -> Fix | None:
     old, new = _job_words(failed.text), _job_words(command)
     if old == new:
         old, new = _job_words(failed.text, "cd "), _job_words(command, "cd ")
-    gone, come = [word for word in old if word not in new], [word for word in new if word not in old]
-    if not (gone or come) or max(len(gone), len(come)) > _MOST_WORDS:
+    gone, come = _differing(old, new)
+    if not (gone or come) or max(len(gone), len(come)) > _MOST_WORDS or {*old} == {*new}:
         return None
     wanted, done = parts_of(failed.text), parts_of(command)
     if not wanted or not all(any(_does(part, each, failed) for each in done) for part in wanted):
@@ -242,10 +248,13 @@ def _other_command(failed: Unfixed, command: str) -> Fix | None:
     # The exit code must be that of the job.
     if not _does(wanted[-1], done[-1], failed) or _HIDES_FAILURE.intersection(come):
         return None
+    taken, put = " ".join(gone), " ".join(come)
+    if max(len(taken), len(put)) > _SHOWN:
+        return None
     if not come:
-        return Fix(f"without {_stretch(old, gone)}", ["command"])
-    how = f"in place of {_stretch(old, gone)}" if gone else "added"
-    return Fix(f"with {_stretch(new, come)} {how}", ["command"], form=_span(new, come))
+        return Fix(f"without {quoted(taken)}", ["command"])
+    how = f"in place of {quoted(taken)}" if gone else "added"
+    return Fix(f"with {quoted(put)} {how}", ["command"], form=put)
 
 
 def _job_words(command: str, *kept: str) -> list[str]:
@@ -258,12 +267,12 @@ def _job_words(command: str, *kept: str) -> list[str]:
     return words_of(" && ".join(steps) or command)
 
 
-def _span(words: list[str], some: list[str]) -> str:
-    return " ".join(words[words.index(some[0]) : words.index(some[-1]) + 1] or some)
-
-
-def _stretch(words: list[str], some: list[str]) -> str:
-    return quoted(_short(_span(words, some)))
+def _differing(old: list[str], new: list[str]) -> tuple[list[str], list[str]]:
+    """All that lies between the start and the end that they share."""
+    for end in (0, -1):
+        while old and new and old[end] == new[end]:
+            old, new = (old[:-1], new[:-1]) if end else (old[1:], new[1:])
+    return old, new
 
 
 def _does(wanted: Part, done: Part, failed: Unfixed) -> bool:

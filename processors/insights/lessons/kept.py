@@ -3,6 +3,7 @@
 import json
 import re
 from math import log2
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -16,7 +17,7 @@ from trackrecord.processors.insights.lessons.causes import (
     WRONG_RESULT,
     Cause,
 )
-from trackrecord.processors.insights.lessons.evidence import DOUBTFUL, context_of_an_ending
+from trackrecord.processors.insights.lessons.evidence import DOUBTFUL, context_of_an_ending, is_common
 from trackrecord.processors.insights.lessons.reflector import Draft
 from trackrecord.processors.insights.lessons.trial import Record, Trial
 from trackrecord.processors.record.error_templates import template
@@ -29,6 +30,7 @@ from trackrecord.schemas.wording import counted
 WHAT_WORKED = "what_worked"
 MAX_RUNS = 500
 _PLAIN = re.compile(r"[\w.:/-]{1,80}")
+_PLACES = ("tools", "domains", "task_types")
 _MAX_COUNTED = 12
 _MAX_WORDINGS = 4
 _MAX_TASKS = 32
@@ -149,6 +151,10 @@ class KeptLesson(Struct, omit_defaults=True):
         agreeing = max((n for context, n in self.contexts.items() if context != DOUBTFUL), default=0)
         return agreeing < _AGREEING_SHARE * sum(self.contexts.values())
 
+    def is_rare(self, outcomes: int) -> bool:
+        may_go = self.may_be_withheld() and self.draft.category != WHAT_WORKED
+        return may_go and not is_common(self.draft, self.runs, outcomes, shell=bool(self.commands))
+
     def has(self, run: bytes) -> bool:
         return self.keys.rfind(run) >= 0
 
@@ -243,6 +249,15 @@ class KeptLesson(Struct, omit_defaults=True):
         retries = max(0, self.ended - self.tasks) if self.by_cause_line else 0
         breadth = 1 + log2(max(1, self.runs - retries)) + 0.5 * log2(max(1, len(self.domains)))
         return log2(self.confidence(verdicts) * breadth) - max(0.0, now - self.last) / half_life
+
+    def has_moved(self, published: dict[str, Any], verdicts: Record, move: float) -> bool:
+        """It has twice the evidence, a changed confidence, or a first fix or place."""
+        return bool(
+            self.frequency >= 2 * published["frequency"]
+            or abs(self.confidence(verdicts) - published["confidence"]) >= move
+            or bool(self.ways()) != bool(published["fix"])
+            or any(len(getattr(self, name)) > len(published[name]) for name in _PLACES)
+        )
 
     def _fix(self) -> str | None:
         ways = [f"{way} ({counted(self.remedies[way], 'time')})" for way in self.ways()[:2]]

@@ -54,10 +54,8 @@ _OF_THE_WORK = re.compile(
     r"(?:build|target|dist|out)/bin/|: (?!Rscript|Xvfb)[A-Z][a-z]+: (?:command )?not found"
 )
 """What is missing is the run's own file, or a word of prose that landed in the shell."""
-_COMMAND_TIMED_OUT = re.compile(r"(?i)^\W*(?:\w+\W+){0,3}(?:command|process|execution)\b|^\W*timed out")
-_RUNS_CODE = re.compile(
-    r"(?i)python|jupyter|pytest|interpreter|(?:run|exec(?:ute)?)_?(?:code|cell|script|tests?)"
-    r"|^process$|(?:bash|shell|command|task)_?(?:output|status)|write_stdin|terminal|keystrokes"
+_COMMAND_TIMED_OUT = re.compile(
+    r"(?i)^\W*(?:\w+\W+){0,3}(?:command|process|execution)\b|^\W*time(?:d out|out\W*$)"
 )
 
 
@@ -107,12 +105,6 @@ def telling_line(error: str, cause: Cause) -> str:
     return cause_line(error)
 
 
-@lru_cache(maxsize=1_024)
-def runs_code(tool: str) -> bool:
-    """Its errors are those of the agent's own code, as a shell's are."""
-    return _RUNS_CODE.search(tool) is not None
-
-
 @lru_cache(maxsize=4_096)
 def reflect(tool: str, error: str, status: str = "", shell: bool = False) -> tuple[Draft, str] | None:
     """The draft, and the line that holds the cause. None if the failure gives nothing to learn."""
@@ -152,11 +144,9 @@ def _is_no_lesson(tool: str, cause: Cause, line: str) -> bool:
     return cause.category in _OF_MANY_MISTAKES or (cause is UNKNOWN and _HARMLESS.search(line) is not None)
 
 
-def _under_a_heading(draft: Draft, heading: str, line: str) -> tuple[Draft, str] | None:
+def _under_a_heading(draft: Draft, heading: str, line: str) -> tuple[Draft, str]:
     """One lesson for each thing that the heading stands over."""
     kind = found[0] if (found := _KIND_OF_MISTAKE.search(line)) else without_specifics(line)
-    if kind == "SyntaxError":
-        return None
     sentence = heading.partition(". ")[0][: MAX_LINE // 3]
     return replace(draft, name=kind), f"{sentence} … {line}"[:MAX_LINE]
 

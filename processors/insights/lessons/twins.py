@@ -9,6 +9,7 @@ from trackrecord.processors.insights.lessons.causes import INSTALLED_ELSEWHERE
 from trackrecord.processors.insights.lessons.evidence import MISSING
 from trackrecord.processors.insights.lessons.kept import WHAT_WORKED, KeptLesson
 from trackrecord.processors.insights.lessons.reflector import OF_ONE_SERVICE, Draft, words_in
+from trackrecord.processors.record.calls.roles import usual_role
 from trackrecord.schemas.entries import DIGEST_BYTES
 
 _IDENTIFIER = re.compile(r"\b([A-Z]{3,})_[A-Z]|^((?:[a-z]\w*\.){2,})[A-Z]")
@@ -25,6 +26,7 @@ _FILE = re.compile(r"(?<=['\"])/[\w./-]+\.\w+(?=['\"])")
 _LEAST_STEM = 4
 _LEAST_SHARED_WORDS = 3
 _SELDOM = 3
+_FEW = 10
 _COINCIDING = 0.75
 _BY_CHANCE = 0.01
 _CLEARLY_MORE = 1.25
@@ -40,6 +42,8 @@ def _stems(draft: Draft) -> tuple[str, ...]:
         return (draft.name.removesuffix("w"),)  # A wrapper such as `./mvnw` stands for its program.
     if draft.name.startswith("/"):
         return (f"/{draft.name.split('/')[1]}/",)
+    if usual_role(draft.tool) == "edit":
+        return ()  # Its capitals are the markers of its format, which all its errors name.
     return tuple((setting or module).lower() for setting, module in _IDENTIFIER.findall(draft.template))
 
 
@@ -63,6 +67,11 @@ def _say_the_same(one: Draft, other: Draft) -> bool:
     return is_known and shared >= _LEAST_SHARED_WORDS and 4 * shared > len(ours) + len(theirs)
 
 
+def _quote_the_same(one: KeptLesson, other: KeptLesson) -> bool:
+    """Two services that are both down, or both say "not found", are two faults."""
+    return one.error == other.error != "" and not one.tools.keys().isdisjoint(other.tools)
+
+
 def _runs(lesson: KeptLesson) -> set[bytes]:
     keys = bytes(lesson.keys)
     return {keys[at : at + DIGEST_BYTES] for at in range(0, len(keys), DIGEST_BYTES)}
@@ -80,13 +89,15 @@ def _come_together(one: KeptLesson, other: KeptLesson, outcomes: int) -> bool:
     if kinds == {INSTALLED_ELSEWHERE.category, "missing_module"}:
         return 2 * _shared(one, other) >= (one if one.draft.category == "missing_module" else other).runs
     # A program that is seldom wanted, and only where another is missing, was tried in its place.
-    if kinds == {"missing_command"}:
-        return fewer <= _SELDOM and more > fewer == _shared(one, other)
-    # Where rules know both, they are two faults. A time limit is the cause of no other line.
-    if "unknown" not in kinds or "timeout" in kinds:
-        return False
-    shared, effect = _shared(one, other), min(e.runs for e in (one, other) if e.draft.category == "unknown")
-    return shared >= _COINCIDING * effect and (more / max(more, outcomes)) ** shared < _BY_CHANCE
+    shared = _shared(one, other)
+    if kinds == {"missing_command"} and fewer <= _SELDOM and more > fewer == shared:
+        return True
+    if "timeout" in kinds or (more / max(more, outcomes)) ** shared >= _BY_CHANCE:
+        return False  # A time limit is the cause of no other line.
+    if "unknown" in kinds:
+        return shared >= _COINCIDING * min(e.runs for e in (one, other) if e.draft.category == "unknown")
+    # Where rules know both they are two faults, unless the same few runs are all the evidence of both.
+    return more <= _FEW and shared >= _COINCIDING * more
 
 
 def _twins_of(lesson: KeptLesson, shown: Iterable[KeptLesson], outcomes: int) -> list[KeptLesson]:
@@ -98,7 +109,8 @@ def _twins_of(lesson: KeptLesson, shown: Iterable[KeptLesson], outcomes: int) ->
         and WHAT_WORKED not in (lesson.draft.category, other.draft.category)
         and bool(lesson.draft.tool) == bool(other.draft.tool)
         and (
-            _share_a_stem(lesson.draft, other.draft)
+            _quote_the_same(lesson, other)
+            or _share_a_stem(lesson.draft, other.draft)
             or not {*_FILE.findall(lesson.error)}.isdisjoint(_FILE.findall(other.error))
             or _say_the_same(lesson.draft, other.draft)
             or _come_together(lesson, other, outcomes)
