@@ -89,7 +89,8 @@ class Curator(Processor):
 
     def on_step(self, agent: Agent, call: Call, log: CallLog) -> None:
         if (run := self.open.get(call.run_id)) is not None and run.unfixed:
-            for failed, fix in follow(run.unfixed, call, as_a_command(call, log.steps[-1])):
+            step = as_a_command(call, last) if (last := log.steps[-1]).role == "other" else last
+            for failed, fix in follow(run.unfixed, call, step):
                 if (entry := self._find(failed.lesson)) is not None:
                     entry.fixed(fix.arguments, fix.after, fix.words, fix.form, run_key(call.run_id, 0))
                     self._publish(agent, entry)
@@ -287,7 +288,7 @@ class Curator(Processor):
             entry.needs = 0
         if entry.needs and not self.is_new and entry.id not in self.entries:
             return False
-        is_weak = entry.is_rare(outcomes) or entry.is_in_doubt()
+        is_weak = (entry.id not in self.entries and entry.is_rare(outcomes)) or entry.is_in_doubt()
         drop = partial(self._drop, agent)
         if not self.is_new and (is_weak or is_outdone(entry, self.entries, outcomes, drop)):
             if entry.id in self.entries:

@@ -141,10 +141,11 @@ def _change(call: Call, step: Step) -> str:
     if step.changes:
         return _told(base_name(call.target), _EDIT)
     if step.role != "shell":
-        is_idle = step.role in ("read", "search") or purpose_of(call.tool) in ("wait", "think")
+        if step.role in ("read", "search") or purpose_of(call.tool) in ("wait", "think"):
+            return ""
         # To name a tool that can do anything is to name nothing.
         is_general = takes_code(call) or runs_code(call, step.role)
-        return "" if is_idle else _UNTOLD if is_general else f"{_CALL}{named(call.tool)}"
+        return _UNTOLD if is_general else f"{_CALL}{named(call.tool)}"
     if _INSTALLS.search(call.target) and not _UNFINISHED.search(call.target):
         return _told(_without_cd(call.target))
     if _only_reads(call):

@@ -30,7 +30,6 @@ from trackrecord.schemas.wording import counted
 WHAT_WORKED = "what_worked"
 MAX_RUNS = 500
 _PLAIN = re.compile(r"[\w.:/-]{1,80}")
-_PLACES = ("tools", "domains", "task_types")
 _MAX_COUNTED = 12
 _MAX_WORDINGS = 4
 _MAX_TASKS = 32
@@ -251,12 +250,13 @@ class KeptLesson(Struct, omit_defaults=True):
         return log2(self.confidence(verdicts) * breadth) - max(0.0, now - self.last) / half_life
 
     def has_moved(self, published: dict[str, Any], verdicts: Record, move: float) -> bool:
-        """It has twice the evidence, a changed confidence, or a first fix or place."""
         return bool(
             self.frequency >= 2 * published["frequency"]
             or abs(self.confidence(verdicts) - published["confidence"]) >= move
             or bool(self.ways()) != bool(published["fix"])
-            or any(len(getattr(self, name)) > len(published[name]) for name in _PLACES)
+            or len(self.tools) > len(published["tools"])
+            or len(self.domains) > len(published["domains"])
+            or len(self.task_types) > len(published["task_types"])
         )
 
     def _fix(self) -> str | None:

@@ -30,10 +30,11 @@ def takes_code(call: Call) -> bool:
 
 def runs_code(call: Call, role: Role) -> bool:
     """By its role or name; or it is sent code, and fails as a program or a shell does."""
-    surely, maybe = _named(call.tool)
-    if role == "shell" or surely:
+    if role == "shell":
         return True
-    return role == "other" and takes_code(call) and (maybe or _OF_A_PROGRAM.search(call.error) is not None)
+    surely, maybe = _named(call.tool)
+    is_sent_code = role == "other" and takes_code(call)
+    return surely or (is_sent_code and (maybe or _OF_A_PROGRAM.search(call.error) is not None))
 
 
 def as_a_command(call: Call, step: Step) -> Step:
