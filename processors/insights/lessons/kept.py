@@ -158,7 +158,6 @@ class KeptLesson(Struct, omit_defaults=True):
         return self.keys.rfind(run) >= 0
 
     def add(self, tool: str, error: str, run: bytes, example: str, after: str) -> None:
-        """One more failure."""
         self.frequency += 1
         self._note_wording(error)
         if not tool and self.draft.category != WHAT_WORKED:
@@ -178,7 +177,8 @@ class KeptLesson(Struct, omit_defaults=True):
             self.error = error
             return
         self.varied |= bool(self.error) and error != self.error
-        wording = next((known for known in self.wordings if template(known) == template(error)), error)
+        same = (known for known in self.wordings if template(known) == template(error))
+        wording = error if error in self.wordings else next(same, error)
         if wording not in self.wordings and len(self.wordings) >= _MAX_WORDINGS:
             del self.wordings[_commonest(self.wordings)[-1]]
         _count(self.wordings, wording)
@@ -239,7 +239,7 @@ class KeptLesson(Struct, omit_defaults=True):
     def confidence(self, verdicts: Record) -> float:
         own = _BY_CATEGORY.get(self.draft.category, UNKNOWN).confidence
         # Repeats make it surer that this matters, but never as sure as knowing the cause.
-        own += (0.95 - own) * (0.25 * (1 - 1 / max(1, self.runs)) + 0.25 * bool(self.ways()))
+        own += (0.95 - own) * 0.25 * (1 - 1 / max(1, self.runs) + bool(self.remedies and self.ways()))
         return own if self.trial is None else self.trial.moved(own, self.record(verdicts))
 
     def worth(self, verdicts: Record, now: float, half_life: float) -> float:
@@ -253,7 +253,7 @@ class KeptLesson(Struct, omit_defaults=True):
         return bool(
             self.frequency >= 2 * published["frequency"]
             or abs(self.confidence(verdicts) - published["confidence"]) >= move
-            or bool(self.ways()) != bool(published["fix"])
+            or bool(self.remedies and self.ways()) != bool(published["fix"])
             or len(self.tools) > len(published["tools"])
             or len(self.domains) > len(published["domains"])
             or len(self.task_types) > len(published["task_types"])
