@@ -206,6 +206,17 @@ class RunLog(_WithFacts):
             else:
                 yield from (self.open[place - sealed * BLOCK] for place in places)
 
+    def values_at(self, name: str, numbers: Iterable[int]) -> list[Any]:
+        """One column of these runs, which is far quicker than `at`."""
+        found: list[Any] = []
+        for block, places in groupby((n - self.first for n in numbers), lambda place: place // BLOCK):
+            if block < len(self.blocks):
+                values = self.blocks[block].values(name)
+                found += [values[place % BLOCK] for place in places]
+            else:
+                found += column_of((self.open[place - len(self.blocks) * BLOCK] for place in places), name)
+        return found
+
     def _numbered(self, numbers: range) -> Iterator[tuple[int, LoggedRun]]:
         return zip(numbers, self.at(numbers), strict=True)
 

@@ -3,13 +3,15 @@
 from bisect import bisect_right
 from collections.abc import Iterable
 from math import inf
+from operator import attrgetter
+from typing import Any
 
 import msgspec
 
 from trackrecord.processors.insights.improvements.evidence import MAX_TEXT, RunEvidence, Spending, short
 from trackrecord.processors.insights.improvements.packed import PackedList
 from trackrecord.processors.record.runs import Runs
-from trackrecord.schemas.entries import Outcome
+from trackrecord.schemas.entries import Detail, Outcome
 
 Spent = tuple[int, Spending | None]
 """What is stored of a run: its number and its calls."""
@@ -17,24 +19,30 @@ _run = msgspec.msgpack.Decoder(RunEvidence).decode
 _runs = msgspec.msgpack.Decoder(list[RunEvidence]).decode
 _spent = msgspec.msgpack.Decoder(Spent).decode
 _all_spent = msgspec.msgpack.Decoder(list[Spent]).decode
+_COLUMNS = (
+    *("time", "run_id", "task_id", "work", "success", "quality", "tokens"),
+    *("sampled", "assumed", "crashed", "detail"),
+)
+_fields_of = attrgetter(*_COLUMNS)
 
 
-def _row(number: int, logged: Outcome) -> RunEvidence:
-    run_id = logged.run_id if len(logged.run_id) <= MAX_TEXT else short(logged.run_id)
-    task_id = "" if run_id else short(logged.task_id)
+def _row(number: int, *fields: Any) -> RunEvidence:
+    """`fields` are a logged run's `_COLUMNS`."""
+    time, run_id, task_id, work, success, quality, tokens, sampled, assumed, crashed, detail = fields
+    run_id = run_id if len(run_id) <= MAX_TEXT else short(run_id)
     run = RunEvidence(
-        number, logged.time, run_id, logged.work[0], logged.success, logged.quality, logged.tokens, task_id
+        number, time, run_id, work[0], success, quality, tokens, "" if run_id else short(task_id)
     )
-    if logged.sampled or logged.crashed:
-        run.assumed, run.crashed = logged.assumed and logged.sampled, logged.crashed
-    if (detail := logged.detail) is not None:
+    if sampled or crashed:
+        run.assumed, run.crashed = assumed and sampled, crashed
+    if detail is not None:
         run.iterations, run.reason = detail.iterations, detail.iteration_reason
         run.practices = detail.practices
     return run
 
 
-def _is_telling(iterations: float | None, spending: Spending | None) -> bool:
-    return iterations is not None or bool(spending and spending.wasted)
+def _is_telling(detail: Detail | None, spending: Spending | None) -> bool:
+    return (detail is not None and detail.iterations is not None) or bool(spending and spending.wasted)
 
 
 class LoggedRuns:
@@ -45,40 +53,37 @@ class LoggedRuns:
     def __init__(self, stored: PackedList, log: Runs) -> None:
         self._stored, self._log = stored, log
         self._packed: PackedList | None = None
-        runs = self._from_log()
-        self._newest = runs[-1][0].time if runs else -inf
-        self.qualities = [row.quality for row, _ in runs]
-        self.telling = bytearray(_is_telling(row.iterations, spending) for row, spending in runs)
+        spent = _all_spent(stored.whole())
+        numbers = [number for number, _ in spent]
+        self._newest: float = max(log.values_at("time", numbers[-1:]), default=-inf)
+        self.qualities: list[float | None] = log.values_at("quality", numbers)
+        self.telling = bytearray(
+            map(_is_telling, log.values_at("detail", numbers), (own for _, own in spent))
+        )
         """1 for a run that bears on rework or on waste."""
-
-    def _from_log(self) -> list[tuple[RunEvidence, Spending | None]]:
-        spent = _all_spent(self._stored.whole())
-        runs = self._log.at([number for number, _ in spent])
-        return [(_row(number, run.outcome), own) for (number, own), run in zip(spent, runs, strict=True)]
 
     @property
     def _rows(self) -> PackedList:
         """Kept only from when they are first read, which for many agents is never."""
         if self._packed is None:
-            self._packed = PackedList()
-            for row, _ in self._from_log():
+            self._packed, numbers = PackedList(), [number for number, _ in _all_spent(self._stored.whole())]
+            for row in map(_row, numbers, *(self._log.values_at(name, numbers) for name in _COLUMNS)):
                 self._packed.push(row)
         return self._packed
 
     def add(self, number: int, logged: Outcome, spending: Spending | None, most: int) -> None:
         """May drop the oldest run, if there are then more than `most`."""
-        qualities, detail = self.qualities, logged.detail
-        telling = _is_telling(None if detail is None else detail.iterations, spending)
+        qualities, telling = self.qualities, _is_telling(logged.detail, spending)
         if logged.time < self._newest:
             place = bisect_right(range(len(qualities)), logged.time, key=lambda place: self.row(place).time)
-            self._rows.insert(place, _row(number, logged))
+            self._rows.insert(place, _row(number, *_fields_of(logged)))
             self._stored.insert(place, (number, spending))
             qualities.insert(place, logged.quality)
             self.telling.insert(place, telling)
             return
         self._newest = logged.time
         if self._packed is not None:
-            self._packed.push(_row(number, logged), most)
+            self._packed.push(_row(number, *_fields_of(logged)), most)
         self._stored.push((number, spending), most)
         qualities.append(logged.quality)
         self.telling.append(telling)
@@ -87,7 +92,7 @@ class LoggedRuns:
 
     def oldest_time(self) -> float:
         if self._packed is None:
-            return next(self._log.at([self.spent(0)[0]])).outcome.time
+            return float(self._log.values_at("time", [self.spent(0)[0]])[0])
         return self.row(0).time
 
     def drop_first(self) -> None:
