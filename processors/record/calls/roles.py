@@ -22,7 +22,7 @@ _NAMES: dict[Role, str] = {
     "write": "write writefile writetofile createfile savefile",
     "shell": "bash shell sh powershell terminal exec execcommand executebash executecommand runcommand "
     "runshellcommand runterminalcmd runinterminal runtests bashcommand shellcommand localshell "
-    "executeipythoncell",
+    "executeipythoncell bashexecute",
     "delegate": "task agent subagent delegate newtask spawnagent dispatchagent",
 }
 _COMMANDS: dict[str, Role] = {"view": "read", "create": "write", "write": "write"}
