@@ -356,3 +356,10 @@ def test_only_the_listed_phrases_may_be_reworded():
     then = "a: the page on cost is over: see the page."
     assert not any(differences(then, "a: the alert on cost is over: see the page."))
     assert any(differences(then, "a: the alert on cost is over: see the alert."))
+
+
+def test_an_export_that_fails_leaves_no_file_behind(tmp_path):
+    (tmp_path / "folder").mkdir()
+    with pytest.raises(IsADirectoryError):
+        write_file(tmp_path / "folder", read_file(STORED / "format-2" / "state.jsonl.gz"))
+    assert [path.name for path in tmp_path.iterdir()] == ["folder"]

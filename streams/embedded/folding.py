@@ -5,7 +5,6 @@ the checkpoint and stores nothing twice. A checkpoint replaces the last one and 
 """
 
 import asyncio
-import gc
 import logging
 import time
 from collections import Counter
@@ -16,13 +15,15 @@ from trackrecord.processors.engine.partition_records import Receipt
 from trackrecord.processors.partition import Partition
 from trackrecord.schemas.entries import Entry
 from trackrecord.schemas.notices import Notice
-from trackrecord.schemas.outputs import UNCOUNTED, Alert, DeadLetter, Output
+from trackrecord.schemas.outputs import UNCOUNTED, DeadLetter, Output
 from trackrecord.streams.embedded import outbox, outputs
 from trackrecord.streams.embedded.changes import Changes, insist
 from trackrecord.streams.embedded.database import Database, StoreError
 from trackrecord.streams.embedded.ledger import ORIGIN, Ledger, add
 from trackrecord.streams.state import checkpointing
 from trackrecord.streams.state.checkpoints import Place, latest_cursor, stale
+from trackrecord.streams.state.garbage import long_lived
+from trackrecord.streams.state.noting import note
 from trackrecord.streams.state.position import Position
 
 log = logging.getLogger(__name__)
@@ -57,10 +58,8 @@ class Folding:
 
     async def restore(self) -> None:
         records = dict(self._database.rows("SELECT key, value FROM checkpoints"))
-        gc.disable()
-        self.position = await _Own.restored(0, self._database.id, latest_cursor(records, 0), records)
-        gc.freeze()
-        gc.enable()
+        with long_lived():
+            self.position = await _Own.restored(0, self._database.id, latest_cursor(records, 0), records)
         self._stored, self.restored_records = set(records), len(records)
         self.done = self.position.place.offset
 
@@ -92,8 +91,9 @@ class Folding:
         if made or handed or notices:
             await insist(partial(self._store, made, handed, notices, position.place.offset))
         self.receipts |= {each.id: each for each in receipts if each.id in self.receipts}
+        note(made, self.dead_letters, log)
         for output in made:
-            self._note(output)
+            self.on_output(output)
         self.done, self.moved_at, self.batches = position.place.offset, time.monotonic(), self.batches + 1
         self._ledger.note_folded(self.done)
         self._changes.announce()
@@ -107,15 +107,6 @@ class Folding:
                 if type(letter) is DeadLetter and letter.stage in UNCOUNTED and letter.origin.topic == ORIGIN:
                     self._ledger.keep_original(link, letter.origin.offset or 0)
             self._database.set_fact("published", reach)
-
-    def _note(self, output: Output) -> None:
-        if type(output) is Alert and output.severity != "info":
-            log.info("%s %s: %r", output.kind, output.state, output.summary)
-        elif type(output) is DeadLetter:
-            self.dead_letters[output.stage] += 1
-            if output.processor:
-                log.error("the processor %s failed on %s: %r", output.processor, output.origin, output.reason)
-        self.on_output(output)
 
     async def checkpoint(self) -> None:
         """If the disk is full, the last one stands, and the ledger keeps all since."""

@@ -52,9 +52,18 @@ class _End(Struct, tag="end"):
 
 def write_file(path: Path, positions: list[Position], only: Collection[str] | None = None) -> int:
     """Replaces the file only once it is whole. Returns the number of agents. `only` has keys to keep."""
-    agents = 0
     partial = path.with_name(f"{path.name}.partial")
-    with gzip.open(partial, "wb", compresslevel=3) as file:
+    try:
+        agents = _write(partial, positions, only)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+    return agents
+
+
+def _write(path: Path, positions: list[Position], only: Collection[str] | None) -> int:
+    agents = 0
+    with gzip.open(path, "wb", compresslevel=3) as file:
 
         def write(line: Struct) -> None:
             file.write(msgspec.json.encode(line) + b"\n")
@@ -68,7 +77,6 @@ def write_file(path: Path, positions: list[Position], only: Collection[str] | No
                     write(_Agent(key, agent.snapshot()))
                     agents += is_agent(key)
         write(_End(agents))
-    partial.replace(path)
     return agents
 
 

@@ -1,7 +1,9 @@
 """How a process that folds sets Python's garbage collector."""
 
 import atexit
+import contextlib
 import gc
+from collections.abc import Iterator
 
 
 def collect_rarely() -> None:
@@ -10,6 +12,17 @@ def collect_rarely() -> None:
     # Or the collector would walk all of it once more as the process ends.
     atexit.unregister(gc.freeze)
     atexit.register(gc.freeze)
+
+
+@contextlib.contextmanager
+def long_lived() -> Iterator[None]:
+    """Keeps the collector off what is built here: a walk over 10,000 agents stalls a worker for seconds."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def leave_to_the_exit(state: object) -> None:

@@ -6,19 +6,18 @@ between such steps, and never after one that failed, so whatever a checkpoint co
 
 import asyncio
 import contextlib
-import gc
 import logging
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer, TopicPartition
 
 from trackrecord.schemas.entries import Entry
 from trackrecord.schemas.notices import Notice
-from trackrecord.schemas.outputs import Alert, DeadLetter, Output
+from trackrecord.schemas.outputs import Output
 from trackrecord.schemas.topics import Topics
 from trackrecord.streams.kafka.batches import send_all
 from trackrecord.streams.kafka.connection import delivered, sending
@@ -32,7 +31,9 @@ from trackrecord.streams.state.checkpoints import (
     Records,
     latest_cursor,
 )
+from trackrecord.streams.state.garbage import long_lived
 from trackrecord.streams.state.ledger import Ledger, check_position
+from trackrecord.streams.state.noting import note
 from trackrecord.streams.state.position import Position
 from trackrecord.streams.state.restoring import read_checkpoint
 from trackrecord.streams.worker.late_updates import LateUpdates
@@ -59,17 +60,6 @@ class Owned(Position):
     written_to = -1
     """The changelog offset at which our last checkpoint ends."""
     moved_at = 0.0
-
-
-@contextlib.contextmanager
-def _long_lived() -> Iterator[None]:
-    """Keeps the collector off what is built here: a walk over 10,000 agents stalls a worker for seconds."""
-    gc.disable()
-    try:
-        yield
-    finally:
-        gc.freeze()
-        gc.enable()
 
 
 class OwnedPartitions:
@@ -117,7 +107,7 @@ class OwnedPartitions:
             owned, stored = self.by_number.get(number), records[number]
             if owned is None:
                 cursor, stored = await self._whole(number, stored)
-                with _long_lived():
+                with long_lived():
                     owned = await Owned.restored(number, self._ledger_id, cursor, stored)
                 owned.topic, owned.partitions = self._ledger.topic, self._ledger.partitions
                 owned.check_ledger(self._ledger.topic, self._ledger_id)
@@ -196,23 +186,12 @@ class OwnedPartitions:
 
     async def _publish(self, outputs: list[Output], handed: dict[int, list[Entry]]) -> None:
         for start in range(0, len(outputs), _OUTPUTS_AT_ONCE):
-            self._note(some := outputs[start : start + _OUTPUTS_AT_ONCE])
+            note(some := outputs[start : start + _OUTPUTS_AT_ONCE], self.dead_letters, log)
             async with sending("alerts, pattern updates or dead letters"):
                 records = map(self._topics.record_of, some)
                 await delivered(await send_all(self._producer, records, self._before_send))
         if handed:
             await self._ledger.append(handed)
-
-    def _note(self, outputs: list[Output]) -> None:
-        for output in outputs:
-            if type(output) is Alert and output.severity != "info":
-                log.info("%s %s: %r", output.kind, output.state, output.summary)
-            elif type(output) is DeadLetter:
-                self.dead_letters[output.stage] += 1
-                if output.processor:
-                    log.error(
-                        "the processor %s failed on %s: %r", output.processor, output.origin, output.reason
-                    )
 
     async def checkpoint(self, most_changed: float = math.inf) -> None:
         """Of each partition in which at most so many agents have changed."""
