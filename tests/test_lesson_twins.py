@@ -123,3 +123,24 @@ def test_a_recurring_loop_alert_is_listed_after_the_causes_as_waste():
     said = text(replay(events).improve())
     assert said.index("Causes of waste") < said.index("keeps coming back") < said.index("Health")
     assert "critical" not in said
+
+
+def test_a_long_preamble_does_not_merge_two_reasons():
+    preamble = "The order could not be handed over to the warehouse for packing and shipping"
+    errors = [f"{preamble}: {reason}" for reason in ("street unknown", "parcel overweight")]
+    assert [count for _, count in of_a_tool("ship", errors * 6)] == [6, 6]
+    names = [f"{preamble}: {name}" for name in ("Ada Moss", "Ben Roe")]
+    assert [count for _, count in of_a_tool("ship", names * 6)] == [12]
+
+
+def test_edits_that_do_not_parse_are_one_lesson_whatever_the_mistake():
+    mistakes = ("unexpected indent", "invalid syntax", "expected an indented block after 'if' statement")
+    errors = [f"Edit failed for a.py: Syntax error: {mistake} (line 5)" for mistake in mistakes]
+    assert of_a_tool("edit", errors * 6) == [("edit_rejected", 18)]
+
+
+@pytest.mark.parametrize("prefix", ["#9 0.412 ", "0.412 "])
+def test_the_cause_is_found_in_a_docker_builds_output(prefix):
+    missing = "/bin/sh: 1: pytest: not found"
+    error = f"#9 [5/5] RUN pytest\n{prefix}{missing}\nERROR: failed to solve: exit code: 127"
+    assert cause_line(error) == missing

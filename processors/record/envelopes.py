@@ -24,6 +24,8 @@ _FENCE = "```"
 _ANNOUNCES = re.compile(r"(?i)error|exception|fail|output|result|return|stderr|traceback|exit|status")
 _LEAST_SENTENCE = 8
 _LABEL = re.compile(r"^(?:Output|Stdout|Stderr|STDOUT|STDERR): +", re.MULTILINE)
+_BUILD_STEP = re.compile(r"^#\d+ \d+\.\d+ |^\d+\.\d{2,3} (?=/bin/)", re.MULTILINE)
+"""Docker puts the step and its seconds before each line of a build's output."""
 _ABOUT_THE_CALL = re.compile(
     r"(?i)\W*(?:(?:wall time|duration|chunk id|original token count|total output lines|command|directory|cwd"
     r"|signal|background pids|process group pgid|open file|python interpreter"
@@ -62,7 +64,7 @@ def unwrapped(error: str) -> str:
         error = inside
     if _FENCE in error:
         error = _without_excerpts(error)
-    return _LABEL.sub("", error)
+    return _LABEL.sub("", _BUILD_STEP.sub("", error))
 
 
 def _without_excerpts(error: str) -> str:

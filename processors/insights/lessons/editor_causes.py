@@ -31,7 +31,7 @@ EDITOR_CAUSES = (
     ),
     Cause(
         "edit_rejected",
-        (r"edit (has |would have )?introduced (new )?syntax error",),
+        (r"edit (has |would have )?introduced (new )?syntax error", r"^edit failed\b.{0,80}syntax error"),
         confidence=0.8,
         one_for_a_tool=True,
         tasks=4,

@@ -26,6 +26,7 @@ _SPECIFIC_WORDS = 5
 _TASKS = {cause.category: cause.tasks for cause in (*CAUSES, UNKNOWN)}
 _WORD = re.compile(r"[^\W\d_]+")
 _FILLER = frozenset({"error", "the", "a", "an", "is", "was"})
+_REASON = re.compile(r": ([A-Z]?[a-z]+(?: [a-z]+)+)[^:]*$")
 _OTHER_TOOL = 0.9
 _TELLING_WORDS = 3
 OF_ONE_SERVICE = ("timeout", "rate_limit", "service_down", "context_overflow")
@@ -97,8 +98,18 @@ def similarity(one: Draft, other: Draft) -> float:
     # "Not found" from two tools is two lessons; a whole sentence that they share is one.
     if not same_tool and (one.category in OF_ONE_SERVICE or not (is_telling(one) and is_telling(other))):
         return 0.0
+    ours, theirs = _reason(one.template), _reason(other.template)
+    if ours and theirs and ours.isdisjoint(theirs):
+        return 0.0
     ours, theirs = words_in(one.template), words_in(other.template)
     return 2 * len(ours & theirs) / max(1, len(ours) + len(theirs)) * (1 if same_tool else _OTHER_TOOL)
+
+
+@lru_cache(maxsize=4_096)
+def _reason(pattern: str) -> frozenset[str]:
+    """The words that end a line, after a preamble that may be far longer. A name or a value is no reason."""
+    found = _REASON.search(pattern)
+    return words_in(found[1]) if found else frozenset()
 
 
 def telling_line(error: str, cause: Cause) -> str:
