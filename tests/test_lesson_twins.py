@@ -144,3 +144,9 @@ def test_the_cause_is_found_in_a_docker_builds_output(prefix):
     missing = "/bin/sh: 1: pytest: not found"
     error = f"#9 [5/5] RUN pytest\n{prefix}{missing}\nERROR: failed to solve: exit code: 127"
     assert cause_line(error) == missing
+
+
+def test_a_line_is_one_lesson_with_and_without_a_heading():
+    line = "The request could not be parsed."
+    errors = [line] * 9 + [f"Error: the message was refused\n{line}"] * 6
+    assert [count for _, count in of_a_tool("send", errors)] == [9]

@@ -69,7 +69,8 @@ def _say_the_same(one: Draft, other: Draft) -> bool:
 
 def _quote_the_same(one: KeptLesson, other: KeptLesson) -> bool:
     """Two services that are both down, or both say "not found", are two faults."""
-    return one.error == other.error != "" and not one.tools.keys().isdisjoint(other.tools)
+    ours, theirs = (lesson.error.rpartition(" … ")[2] for lesson in (one, other))
+    return ours == theirs != "" and not one.tools.keys().isdisjoint(other.tools)
 
 
 def _runs(lesson: KeptLesson) -> set[bytes]:
