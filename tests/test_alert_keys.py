@@ -7,6 +7,7 @@ import msgspec
 import pytest
 
 from tests.live_driver import checkpoint, restored
+from tests.test_stored_state import reworded
 from trackrecord.processors.engine import Alert, Processor
 from trackrecord.processors.engine.publishing import MAX_FIRING_OF_A_KIND
 from trackrecord.processors.registry import Incidents, Loops, Regression, Shift, Thresholds
@@ -31,7 +32,7 @@ def test_alerts_that_the_release_fired_keep_their_ids_and_resolve_as_they_did_th
     outputs = partition.fold(entry for record in sample["ledger"] for entry in unpack(record)).outputs
     alerts = [output for output in outputs if isinstance(output, Alert) and output.severity != "info"]
     added = {"dimensions", "tool", "error", "domains", "contrasts"}
-    assert [alert.model_dump_json(exclude=added) for alert in alerts] == sample["alerts"]
+    assert [alert.model_dump_json(exclude=added) for alert in alerts] == [*map(reworded, sample["alerts"])]
     assert partition.shared.counts.processor_errors == {}
     old = [alert for alert in alerts if alert.alert_id in [each.alert_id for _, each in firing]]
     assert {alert.kind for alert in old} == {

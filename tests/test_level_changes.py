@@ -10,8 +10,8 @@ from tests.naive import wilson
 RUNS = 3_500
 
 
-def agent_with(rate):
-    driver, random = Driver(), Random(1)
+def agent_with(rate, seed=1):
+    driver, random = Driver(), Random(seed)
     for number in range(RUNS):
         driver.send(success=random.random() < rate(number))
     return driver.agent()
@@ -23,9 +23,13 @@ def agent_with(rate):
     ids=["an outage and then a fall", "one fall after another"],
 )
 def test_changes_of_level_hide_no_trend_and_widen_no_interval(rate):
-    agent = agent_with(rate)
-    assert (agent["bunching"]["inflation"], agent["trend"]["direction"]) == (1, "declining")
-    assert agent["interval"] == pytest.approx(wilson(agent["successes"], RUNS), abs=1e-3)
+    agents = [agent_with(rate, seed) for seed in range(1, 6)]
+    assert {agent["trend"]["direction"] for agent in agents} == {"declining"}
+    # In about one series of ten, a recent step is not yet clear enough to be taken out.
+    plain = [agent for agent in agents if agent["bunching"]["inflation"] == 1]
+    assert len(plain) >= 4
+    for agent in plain:
+        assert agent["interval"] == pytest.approx(wilson(agent["successes"], RUNS), abs=1e-3)
 
 
 def test_a_rhythm_of_many_cycles_is_still_allowed_for():

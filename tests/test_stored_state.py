@@ -119,7 +119,7 @@ def differences(then, now, path=(), *, stored=False):
             for place, pair in enumerate(zip(then, now, strict=False)):
                 yield from differences(*pair, (*path, place), stored=stored)
     elif (then == now and isinstance(then, bool) == isinstance(now, bool)) or (
-        isinstance(then, str) and _reworded(then) == now
+        isinstance(then, str) and reworded(then) == now
     ):
         return
     elif isinstance(then, str) and ": the page “" in then:
@@ -133,7 +133,7 @@ def differences(then, now, path=(), *, stored=False):
         yield path, f"was {then!r:.200}, and is {now!r:.200}"
 
 
-def _reworded(text):
+def reworded(text):
     for then, now in REWORDED.items():
         text = text.replace(then, now)
     return text
@@ -352,7 +352,7 @@ def test_what_counts_as_a_difference(now, differs):
     assert any(differences({"a": [0.3, True, 1_767_225_600.0]}, now)) == differs
 
 
-def test_only_the_listed_phrases_may_be_reworded():
+def test_only_the_listed_phrases_may_bereworded():
     then = "a: the page on cost is over: see the page."
     assert not any(differences(then, "a: the alert on cost is over: see the page."))
     assert any(differences(then, "a: the alert on cost is over: see the alert."))
