@@ -5,6 +5,7 @@ The release's worker drains the same backlog. Its fold is another, so its output
 
 import statistics
 from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ from benchmarks.speed.targets import Target, at_least, at_most
 
 RATE = 1_000
 _KEEPING_UP_S = 1
+_REVIEWED = ("strength", "weakness", "correlation", "profile")
 
 
 class Peer(NamedTuple):
@@ -42,6 +44,7 @@ class Result(NamedTuple):
     expected: int
     missing: int
     extra: int
+    hastened: int
 
     def percentile(self, which: int) -> float:
         return statistics.quantiles(self.delays, n=100, method="inclusive")[which - 1]
@@ -56,8 +59,21 @@ class Result(NamedTuple):
             delay = f"median {median:.0f} ms, 99th percentile {worst:.0f} ms, of {len(self.delays):,} outputs"
         return (
             f"{self.drain}\n{'':9}at {RATE:,} a second: {delay}\n"
-            f"{'':9}{self.expected:,} outputs expected, {self.missing} missing, {self.extra} extra"
+            f"{'':9}{self.expected:,} outputs expected, {self.missing} missing, {self.extra} extra, "
+            f"{self.hastened} from a review that the clock brought forward"
         )
+
+
+def _hastened(differing: set[bytes], expected: Iterable[bytes]) -> set[bytes]:
+    """After a regression, patterns are reviewed at the next event or tick. Only the worker has ticks."""
+    fallen = {
+        each["agent"] for each in map(msgspec.json.decode, expected) if each.get("kind") == "regression"
+    }
+    return {
+        output
+        for output in differing
+        if (each := msgspec.json.decode(output)).get("kind") in _REVIEWED and each["agent"] in fallen
+    }
 
 
 def _measure(
@@ -73,11 +89,12 @@ def _measure(
         for output in expected & arrived.keys()
         if causes[output] >= backlog
     ]
-    missing, extra = expected - arrived.keys(), arrived.keys() - expected
+    hastened = _hastened(expected ^ arrived.keys(), causes) if running.workers else set()
+    missing, extra = expected - arrived.keys() - hastened, arrived.keys() - expected - hastened
     for label, outputs in (("missing", missing), ("extra", extra)):
         for output in sorted(outputs)[:2]:
             print(f"{label}: {output[:400].decode(errors='replace')}")
-    return Result(drain, delays, behind, len(expected), len(missing), len(extra))
+    return Result(drain, delays, behind, len(expected), len(missing), len(extra), len(hastened & expected))
 
 
 def compare(
@@ -101,7 +118,12 @@ def compare(
 
 def _targets(results: dict[str, Result], release: Drain | None) -> list[Target]:
     same = not any(result.missing or result.extra for result in results.values())
-    targets = [Target("every host gives the same outputs, byte for byte, apart from fleet incidents", same)]
+    targets = [
+        Target(
+            "every host gives the same outputs, byte for byte, apart from what order or the clock decides",
+            same,
+        )
+    ]
     if (ours := results.pop("worker", None)) is None:
         return targets
     if release is not None:
