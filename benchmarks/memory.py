@@ -1,5 +1,6 @@
-"""Is a worker's memory flat? One worker with the default settings, one broker, 200 simulated agents.
+"""Is a worker's memory flat? One worker, one broker, 200 simulated agents.
 
+The horizons are short, since with the default ones the run logs would fill only after 40 million events.
 It passes if the highest reading of resident memory from 30% of the events on is within 10% of the lowest.
 """
 
@@ -17,16 +18,16 @@ from trackrecord.inputs.simulated_agents import FLEET
 from trackrecord.schemas.topics import Topics
 
 _COPIES = 200 // len(FLEET)
-_SECONDS_PER_EVENT = 0.5
-"""Ten million events then span 58 days, so that every window rolls over."""
+_SPAN_S = 120 * 86_400
+"""Every window has rolled over when the readings begin to count."""
+_HORIZONS = {"horizons.runs": "1000", "horizons.ids": "2000"}
 _AHEAD = 150_000
 _STUCK_S = 300
 
 
 def readings(broker: str, worker: WorkerProcess, events: int) -> list[tuple[int, float]]:
     """Events folded and resident megabytes, every few seconds. The worker always has a backlog."""
-    start = time.time() - events * _SECONDS_PER_EVENT
-    load = Load(Topics("memory"), 1, _COPIES, start, _SECONDS_PER_EVENT, idling=False)
+    load = Load(Topics("memory"), 1, _COPIES, time.time() - _SPAN_S, _SPAN_S / events, idling=False)
     feed = Feed(broker, load.records())
     taken: list[tuple[int, float]] = []
     folded, moved_at = 0, time.monotonic()
@@ -47,10 +48,11 @@ def readings(broker: str, worker: WorkerProcess, events: int) -> list[tuple[int,
 
 def main() -> int:
     parser = argparse.ArgumentParser("python -m benchmarks.memory", description=__doc__)
-    parser.add_argument("--events", type=int, default=10_000_000)
+    parser.add_argument("--events", type=int, default=3_000_000)
     events = parser.parse_args().events
     with tempfile.TemporaryDirectory(prefix="memory-") as folder, Cluster(Path(folder)) as cluster:
-        worker = WorkerProcess(Path(folder, "worker.log"), {"broker": cluster.address, "prefix": "memory"})
+        settings = {"broker": cluster.address, "prefix": "memory", **_HORIZONS}
+        worker = WorkerProcess(Path(folder, "worker.log"), settings)
         try:
             if not wait_until(worker.is_ready, 120):
                 raise SystemExit(f"the worker did not start: {worker.last_error()}")
