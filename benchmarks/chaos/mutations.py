@@ -38,6 +38,8 @@ def one_key() -> None:
         return [f"{start}/{part}".encode() for part in range(value.parts)]
 
     patch.object(Value, "keys", keys).start()
+    # Stored whole: a newer state around older pieces would not decode, and so would miscount nothing.
+    patch.object(checkpointing, "pieces_of", lambda agent: ()).start()
     patch.object(checkpointing, "stale", lambda keys, cursor: []).start()
 
 

@@ -3,9 +3,9 @@
 The release's worker drains the same backlog. Its fold is another, so its outputs are not compared.
 """
 
+import re
 import statistics
 from collections import Counter
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +13,15 @@ import msgspec
 
 from benchmarks.speed import workload
 from benchmarks.speed.environments import release_trackrecord
+from benchmarks.speed.hosts.folding import entry_of
 from benchmarks.speed.running import Drain, Running, peer, workers
 from benchmarks.speed.targets import Target, at_least, at_most
+from trackrecord.schemas.entries import Call, Outcome
+from trackrecord.schemas.times import format_time
 
 RATE = 1_000
 _KEEPING_UP_S = 1
-_REVIEWED = ("strength", "weakness", "correlation", "profile")
+_TIME = re.compile(rb'"time":"[^"]*"')
 
 
 class Peer(NamedTuple):
@@ -64,16 +67,23 @@ class Result(NamedTuple):
         )
 
 
-def _hastened(differing: set[bytes], expected: Iterable[bytes]) -> set[bytes]:
-    """After a regression, patterns are reviewed at the next event or tick. Only the worker has ticks."""
-    fallen = {
-        each["agent"] for each in map(msgspec.json.decode, expected) if each.get("kind") == "regression"
-    }
-    return {
-        output
-        for output in differing
-        if (each := msgspec.json.decode(output)).get("kind") in _REVIEWED and each["agent"] in fallen
-    }
+def _hastened(missing: set[bytes], extra: set[bytes], events: list[workload.Event]) -> set[bytes]:
+    """A review that is due comes at the agent's next event or the next tick. Only the worker has ticks.
+
+    So its pattern updates may differ in their time, or be extra if no event of that agent followed.
+    """
+    later = {_TIME.sub(b"", each, count=1): each for each in missing}
+    last_events = [entry_of(value).body for value in dict(events).values()]
+    ends = {each.agent: format_time(each.time) for each in last_events if isinstance(each, Outcome | Call)}
+    found = set()
+    for output in extra:
+        if (update := msgspec.json.decode(output))["type"] != "pattern_update":
+            continue
+        if twin := later.get(_TIME.sub(b"", output, count=1)):
+            found |= {output, twin}
+        elif update["agent"] in ends and update["time"] >= ends[update["agent"]]:
+            found.add(output)
+    return found
 
 
 def _measure(
@@ -89,12 +99,13 @@ def _measure(
         for output in expected & arrived.keys()
         if causes[output] >= backlog
     ]
-    hastened = _hastened(expected ^ arrived.keys(), causes) if running.workers else set()
-    missing, extra = expected - arrived.keys() - hastened, arrived.keys() - expected - hastened
+    missing, extra = expected - arrived.keys(), arrived.keys() - expected
+    hastened = _hastened(missing, extra, events) if running.workers else set()
+    missing, extra = missing - hastened, extra - hastened
     for label, outputs in (("missing", missing), ("extra", extra)):
         for output in sorted(outputs)[:2]:
             print(f"{label}: {output[:400].decode(errors='replace')}")
-    return Result(drain, delays, behind, len(expected), len(missing), len(extra), len(hastened & expected))
+    return Result(drain, delays, behind, len(expected), len(missing), len(extra), len(hastened - expected))
 
 
 def compare(
