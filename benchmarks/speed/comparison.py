@@ -21,6 +21,7 @@ from trackrecord.schemas.times import format_time
 
 RATE = 1_000
 _KEEPING_UP_S = 1
+_REVIEWED = ("strength", "weakness", "correlation", "profile")
 _TIME = re.compile(rb'"time":"[^"]*"')
 
 
@@ -77,7 +78,7 @@ def _hastened(missing: set[bytes], extra: set[bytes], events: list[workload.Even
     ends = {each.agent: format_time(each.time) for each in last_events if isinstance(each, Outcome | Call)}
     found = set()
     for output in extra:
-        if (update := msgspec.json.decode(output))["type"] != "pattern_update":
+        if (update := msgspec.json.decode(output)).get("kind") not in _REVIEWED:
             continue
         if twin := later.get(_TIME.sub(b"", output, count=1)):
             found |= {output, twin}
