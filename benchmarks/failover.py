@@ -4,7 +4,8 @@ The agents are copies of the simulated fleet's, stored as checkpoints with a his
 load then reaches all of them, for long enough that the changelog holds its usual share of stale records and
 tombstones. The time runs from SIGKILL until a command sent at that moment has been answered by every ledger
 partition, through every input partition: so it covers the restore and the catching up.
-The release's workers are measured first, on agents that the release has stored.
+The release's workers are measured first, on agents that the release has stored; last come workers that
+stand by for each other.
 """
 
 import argparse
@@ -50,7 +51,7 @@ from trackrecord.streams.state.position import Position
 
 TARGET_S = 15
 _SERVING = re.compile(r"with (\d+) agents, after (\S+) s")
-_HOSTS = ("release", "worker")
+_HOSTS = ("release", "worker", "standby")
 _HISTORIES = [10_000] + [1_000] * 9 + [200] * 90
 """Outcomes behind each of a hundred agents. The first has reached the caps on ids and runs."""
 _HISTORY_S = 30 * 86_400
@@ -161,6 +162,7 @@ def _measure(host: str, args: argparse.Namespace) -> list[float]:
     command = release_trackrecord() if host == "release" else TRACKRECORD
     with tempfile.TemporaryDirectory(prefix="failover-") as folder, Cluster(Path(folder)) as cluster:
         given = {"broker": cluster.address, "prefix": "failover"}
+        given |= {"standby": "true"} if host == "standby" else {}
         settings = Settings.model_validate(given)
         if host == "release":
             _store_as_released(cluster.address, copies, Path(folder))
@@ -199,7 +201,7 @@ def main() -> int:
     longest = {host: max(_measure(host, args)) for host in args.hosts}
     for host, seconds in longest.items():
         print(f"{'met   ' if seconds <= TARGET_S else 'MISSED'} {host}: the longest took {seconds:.1f} s")
-    return int(longest.get("worker", 0) > TARGET_S)
+    return int(any(seconds > TARGET_S for host, seconds in longest.items() if host != "release"))
 
 
 if __name__ == "__main__":

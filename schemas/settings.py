@@ -167,6 +167,8 @@ class Settings(Rules):
     """Time between the clock's entries in the ledger."""
     session_timeout: Seconds = Field(6, ge=6, le=300)
     """A worker silent for this long loses its partitions. Raise it if workers exit because they stalled."""
+    standby: bool = False
+    """Also hold and fold the other workers' partitions, to take them over without a restore."""
     stuck_after: Seconds = Field(60, ge=1)
     """A worker that makes no progress for this long fails `/healthz`."""
     max_record_bytes: int = Field(1_048_576, ge=1_000, le=64 * 1_048_576)

@@ -56,7 +56,8 @@ def run(plan: Plan, folder: Path) -> Result:
     command = (sys.executable, "-m", mutations.__name__, plan.mutation) if plan.mutation else TRACKRECORD
     load_features({"timeouts": PLUG_IN})
     with Cluster(folder, nodes=3) as cluster:
-        with Supervisor(folder, _settings(plan, cluster), command) as supervisor:
+        # A standby could hide a mutation of the checkpoints, since it seldom reads one.
+        with Supervisor(folder, _settings(plan, cluster), command, standbys=not plan.mutation) as supervisor:
             if not wait_until(supervisor.all_ready, RECOVERY_S):
                 raise RuntimeError(f"the workers did not start: {supervisor.exits}")
             _hasten_compaction(plan, cluster, topics)
@@ -76,6 +77,9 @@ def run(plan: Plan, folder: Path) -> Result:
             # The audit has to find the tables under their mutated keys. Its fold stays as it is.
             mutations.one_key()
         findings = Audit(cluster.address, _PREFIX, plan.partitions).run(load.sent, exported)
+    logs = "".join(log.read_text() for log in folder.glob("worker-*.log"))
+    findings.seen["partitions taken over by a standby"] = logs.count("without a restore")
+    findings.seen["partitions that a standby read again"] = logs.count("folded otherwise")
     findings.faults["unexplained worker exits"] = sum(not each.explained for each in supervisor.exits)
     findings.faults[f"recoveries longer than {RECOVERY_S} s"] = hangs
     return Result(injected, load.sent, under_faults, supervisor.exits, findings)

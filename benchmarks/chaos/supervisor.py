@@ -19,8 +19,11 @@ class Exit(NamedTuple):
 
 
 class Supervisor:
-    def __init__(self, folder: Path, settings: Mapping[str, object], command: Sequence[str]) -> None:
-        self._folder, self._command = folder, command
+    def __init__(
+        self, folder: Path, settings: Mapping[str, object], command: Sequence[str], *, standbys: bool
+    ) -> None:
+        """With `standbys`, every second worker that it starts stands by for the others."""
+        self._folder, self._command, self._standbys = folder, command, standbys
         self.settings = dict(settings)
         """Of the workers that start from now on."""
         self.lines: dict[WorkerProcess, Forwarder] = {}
@@ -86,6 +89,7 @@ class Supervisor:
                     log = self._folder / f"worker-{self._started}.log"
                     line = Forwarder(str(self.settings["broker"]))
                     line.open()
-                    worker = WorkerProcess(log, self.settings | {"broker": line.address}, self._command)
+                    own = {"broker": line.address, "standby": self._standbys and not self._started % 2}
+                    worker = WorkerProcess(log, self.settings | own, self._command)
                     self.lines[worker] = line
                     self._running.append(worker)

@@ -61,6 +61,7 @@ class Vitals:
     restore_seconds: float = 0.0
     restored_records: int = 0
     partitions: int | None = None
+    standby_partitions: int | None = None
     intake_batches: int = 0
     intake_entries: int = 0
     fold_batches: int = 0
@@ -86,6 +87,7 @@ class Scrape(Exposition):
         add = self.add
         add(Metric.WORKER_INFO, 1, url.rstrip("/"))
         add(Metric.PARTITIONS, vitals.partitions)
+        add(Metric.STANDBY_PARTITIONS, vitals.standby_partitions)
         add(Metric.READY, vitals.ready)
         add(Metric.CATCHING_UP, vitals.catching_up)
         add(Metric.INPUT_BACKLOG_RECORDS, vitals.input_backlog)

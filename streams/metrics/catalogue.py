@@ -180,6 +180,7 @@ class Metric(Enum):
     DEAD_LETTERS = "counter", "stage", "Dead letters published."
     CHECKPOINTS = "counter", "", "Checkpoints of one partition written."
     RESTORE_SECONDS = "gauge", "", "How long its last rebalance took, with the restore."
+    STANDBY_PARTITIONS = "gauge", "", "Other workers' partitions that it can take over without a restore."
     RESTORED_RECORDS = "counter", "", "Checkpoint records read in its restores."
     NOTIFICATIONS = (
         "counter",

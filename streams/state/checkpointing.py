@@ -39,7 +39,9 @@ async def take(position: Position) -> Checkpoint:
         if not count % 20:
             await asyncio.sleep(0)
     shared, in_order = position.partition.shared, dict(sorted(manifest.items()))
-    cursor = Cursor(position.ledger, position.place, shared, in_order, position.handed, position.handing)
+    cursor = Cursor(
+        position.ledger, position.place, shared, in_order, position.handed, position.handing, position.outputs
+    )
     return Checkpoint(
         position, cursor, dict(position.changed), agents, cursor_records(position.number, cursor)
     )

@@ -24,6 +24,7 @@ from trackrecord.streams.kafka.layout import RECORD_BYTES
 from trackrecord.streams.state.pieces import Piece
 
 CURSOR = "cursor"
+_OF_A_CURSOR = f"/{CURSOR}/".encode()
 Records = dict[bytes, bytes]
 Marks = dict[str, tuple[int, int]]
 _SEARCHED_BYTES = 32
@@ -74,6 +75,8 @@ class Cursor(msgspec.Struct):
     manifest: dict[str, Value]
     handed: dict[int, Marks] = {}
     handing: int | None = None
+    outputs: int = 0
+    """A checksum of the outputs so far."""
 
 
 class IncompleteCheckpointError(BrokerError):
@@ -83,6 +86,10 @@ class IncompleteCheckpointError(BrokerError):
 def is_ours(key: bytes | None) -> bool:
     """Later formats keep the form of a key, so that this release can refuse them."""
     return key is not None and _KEY.fullmatch(key) is not None
+
+
+def is_cursor(key: bytes) -> bool:
+    return _OF_A_CURSOR in key
 
 
 def partition_of_key(key: bytes) -> int:
@@ -171,8 +178,7 @@ def latest_cursor(records: Mapping[bytes, bytes], partition: int) -> Cursor | No
 
     for start in {key.partition(b"/")[0] for key in records}:
         check_format(int(start), "the stored state")
-    subject = f"/{CURSOR}/".encode()
-    values = {value_of_key(key) for key in records if subject in key}
+    values = {value_of_key(key) for key in records if is_cursor(key)}
     cursors = sorted(filter(is_whole, values), reverse=True)
     for value in cursors:
         cursor = msgspec.msgpack.decode(load(records, partition, value), type=Cursor)

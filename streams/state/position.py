@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Iterator, Mapping
 from typing import Self
+from zlib import crc32
 
 from trackrecord.processors.engine.declarations import FeatureError
 from trackrecord.processors.engine.partition_records import Folded
 from trackrecord.processors.partition import Partition
 from trackrecord.schemas.entries import Entry, Refusal, key_of, partition_of, salvage, topic_source
+from trackrecord.schemas.outputs import Tombstone
 from trackrecord.streams.kafka.errors import DataLostError
 from trackrecord.streams.state.checkpoints import Cursor, Marks, Place, Value, load
 
@@ -38,6 +40,8 @@ class Position:
         """The marks that each partition has once it has taken all that this one has handed to it."""
         self.handing = place.epoch
         """Names those marks. It changes only when offsets are used again, not when they are folded again."""
+        self.outputs = 0
+        """A checksum of the ids of all outputs and notices, by which a standby knows that it folds alike."""
 
     @classmethod
     async def restored(
@@ -47,6 +51,7 @@ class Position:
             return cls(number, ledger, Partition(), Place(0, 0))
         position = cls(number, cursor.ledger, Partition(cursor.shared), cursor.place)
         position.manifest, position.handed = cursor.manifest, cursor.handed
+        position.outputs = cursor.outputs
         if cursor.handing is not None:
             position.handing = cursor.handing
         for count, (key, value) in enumerate(cursor.manifest.items(), 1):
@@ -95,6 +100,8 @@ class Position:
     def _moved(self, entries: list[Entry], folded: Folded) -> tuple[Folded, Place]:
         place = self.place
         self.changed |= dict.fromkeys(folded.changed, place)
+        ids = [each.pattern_id if isinstance(each, Tombstone) else each.id for each in folded.outputs]
+        self.outputs = crc32("".join(ids + [each.alert.id for each in folded.notices]).encode(), self.outputs)
         self.skip_to(place.offset + 1)
         self.received = entries[-1].received if entries else self.received
         for number, entry in self.addressed(folded, place):

@@ -37,12 +37,15 @@ from trackrecord.streams.worker.joining import pass_idle_time, refuse_other_form
 from trackrecord.streams.worker.owned import OwnedPartitions
 from trackrecord.streams.worker.sender import Sender
 from trackrecord.streams.worker.stall_guard import StallGuard
+from trackrecord.streams.worker.standby import Standby
 
 log = logging.getLogger(__name__)
 
 _FEW_PACKS = 3
 _BEHIND_SECONDS = 10
 _LAST_STEP_S = 10
+_PAUSE_S = 0.15
+"""Between the checkpoints of two partitions. With none, an event waits for all of them."""
 
 
 class Worker:
@@ -116,6 +119,9 @@ class Worker:
             # Faust insists on a folder, and writes nothing into it.
             with tempfile.TemporaryDirectory() as datadir:
                 fold = FoldApp(settings, ledger.partitions, owned, reads, datadir, on_failure)
+            if settings.standby:
+                its_reads = await stack.enter_async_context(reader(settings))
+                fold.standby = Standby(self._topics, ledger.partitions, owned, its_reads)
             self._parts, self._partitions = (intake, fold), ledger.partitions
             for number in (signal.SIGINT, signal.SIGTERM):
                 asyncio.get_running_loop().add_signal_handler(number, stop.set)
@@ -136,6 +142,7 @@ class Worker:
                     self._tick(fold, ledger, verify_topics, set(features)),
                     self._checkpoint(fold),
                     *([self._sender.run()] if self._sender else []),
+                    *([fold.standby.run(lambda: fold.serving)] if fold.standby else []),
                 )
             )
             await stop.wait()
@@ -188,7 +195,7 @@ class Worker:
             # Catching up after a rebalance comes first, but puts a checkpoint off only once.
             await asyncio.sleep(max(0, fold.rebalance_began + interval - time.monotonic()))
             if fold.serving:
-                await fold.owned.checkpoint()
+                await fold.owned.checkpoint(pause=min(_PAUSE_S, interval / 100))
 
     def fleet(self) -> Fleet:
         owned = self._parts[1].owned.by_number if self._parts else {}
@@ -255,6 +262,7 @@ class Worker:
             restore_seconds=fold.restore_seconds,
             restored_records=fold.table.restored_records,
             partitions=self._partitions,
+            standby_partitions=fold.standby.count if fold.standby else 0,
             intake_batches=intake.batches,
             intake_entries=intake.entries,
             fold_batches=fold.owned.batches,

@@ -25,6 +25,7 @@ from trackrecord.streams.kafka.reading import Reader
 from trackrecord.streams.worker.faust_consumer import consumer_for
 from trackrecord.streams.worker.faust_credentials import connection_options
 from trackrecord.streams.worker.owned import Owned, OwnedPartitions, Pack
+from trackrecord.streams.worker.standby import Standby
 from trackrecord.streams.worker.table import CheckpointTable
 
 log = logging.getLogger(__name__)
@@ -39,6 +40,12 @@ _STEP_BYTES = 250_000
 
 class _PatientRecovery(Recovery):
     logger = logging.getLogger("faust.recovery")
+    before_offsets: Callable[[], None]
+
+    async def on_rebalance(self, *arguments: Any, **keywords: Any) -> None:
+        """Faust decides here where to read the changelog from, before it signals the assignment."""
+        self.before_offsets()
+        await super().on_rebalance(*arguments, **keywords)
 
     async def _wait(self, coro: Any, timeout: object = None) -> None:
         """Faust takes a timeout for an order to stop, and never restores again. Our reader has its own."""
@@ -62,6 +69,7 @@ class FoldApp:
         self._is_loading = False
         self._reader = reader
         self.owned = owned
+        self.standby: Standby | None = None
         self.serving = False
         """False from the start of a rebalance until the table is restored."""
         self.changelog: dict[int, range] = {}
@@ -112,6 +120,7 @@ class FoldApp:
         table.written_to = owned.written_to
         tables: Any = app.tables
         self._recovery = tables._recovery = _PatientRecovery(app, tables, beacon=tables.beacon, loop=app.loop)
+        self._recovery.before_offsets = self._take_from_standby
         app.agent(app.topic(topics.ledger, value_type=bytes, acks=False), name="fold")(self._fold)
         app.on_partitions_revoked.connect(self._guarded(self._revoked))
         app.on_partitions_assigned.connect(self._guarded(self._assigned))
@@ -151,11 +160,17 @@ class FoldApp:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_CHECKPOINT_ON_REVOKE_S):
                 await self.owned.checkpoint(_CHANGED_ON_REVOKE)
+        if self.standby:
+            await self.standby.pause()
 
     async def _assigned(self) -> None:
         numbers, self._assigned_in = self._assignment(), self.app.rebalancing_count
         self.owned.keep_only(numbers)
         self.table.keep_only(numbers)
+
+    def _take_from_standby(self) -> None:
+        if self.standby:
+            self.standby.hand_over(self._assignment())
 
     async def measure_changelog(self, partitions: list[TopicPartition]) -> None:
         """Through our own reader, which outlasts a broker that is down or frozen."""

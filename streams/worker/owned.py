@@ -107,11 +107,7 @@ class OwnedPartitions:
             owned, stored = self.by_number.get(number), records[number]
             if owned is None:
                 cursor, stored = await self._whole(number, stored)
-                with long_lived():
-                    owned = await Owned.restored(number, self._ledger_id, cursor, stored)
-                owned.topic, owned.partitions = self._ledger.topic, self._ledger.partitions
-                owned.check_ledger(self._ledger.topic, self._ledger_id)
-                owned.stored, owned.gaps, owned.checkpointed = set(), {}, owned.place
+                owned = await self.loaded(number, cursor, stored)
             owned.stored.update(stored)
             restored[number] = owned
         async with self._between_packs:
@@ -119,6 +115,14 @@ class OwnedPartitions:
                 owned.wanted, owned.moved_at = owned.place.offset, time.monotonic()
         await self.check_positions(restored.values())
         return restored
+
+    async def loaded(self, number: int, cursor: Cursor | None, records: Records) -> Owned:
+        with long_lived():
+            owned = await Owned.restored(number, self._ledger_id, cursor, records)
+        owned.topic, owned.partitions = self._ledger.topic, self._ledger.partitions
+        owned.check_ledger(self._ledger.topic, self._ledger_id)
+        owned.stored, owned.gaps, owned.checkpointed = set(), {}, owned.place
+        return owned
 
     async def _whole(self, number: int, records: Records) -> tuple[Cursor | None, Records]:
         """Compaction can overtake a reading, and a rebalance can cut one short."""
@@ -193,8 +197,8 @@ class OwnedPartitions:
         if handed:
             await self._ledger.append(handed)
 
-    async def checkpoint(self, most_changed: float = math.inf) -> None:
-        """Of each partition in which at most so many agents have changed."""
+    async def checkpoint(self, most_changed: float = math.inf, pause: float = 0) -> None:
+        """Of each partition in which at most so many agents have changed. Events go by in each `pause`."""
         self.is_checkpoint_due = False
         for number in [n for n, owned in self.by_number.items() if len(owned.changed) <= most_changed]:
             async with self._one_checkpoint:
@@ -209,3 +213,4 @@ class OwnedPartitions:
                 )
                 owned.checkpointed = checkpoint.cursor.place
                 self.checkpoints += 1
+            await asyncio.sleep(pause)
