@@ -1,9 +1,12 @@
 """Rolling windows, by hand: intervals, percentiles, late and future events, and the idle clock."""
 
+import random
+
 import pytest
 
 from tests.driver import START, Driver
 from tests.live_driver import LiveDriver
+from trackrecord.processors.record.windows import Windows
 
 DAY = 86_400
 
@@ -97,3 +100,17 @@ def test_windows_can_be_chosen():
         "10m": (10, 3),
         "last_3": (3, 3),
     }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_measure_still_comes_only_if_one_of_the_latest_by_time_has_it(seed):
+    draw, driver, sent = random.Random(seed), Driver(last_outcomes=10), []
+    for number in range(260):
+        # Mostly late runs have tokens, so the last to arrive may have them and not be among the latest.
+        late = draw.choice([0, 0, 0, 4, 12, 150])
+        tokens = 5 if draw.random() < (0.5 if late else 0.02) else None
+        driver.send(success=True, time=START + number - late, tokens=tokens)
+        sent.append((number - late, number, tokens))
+        expected = any(tokens for *_, tokens in sorted(sent)[-10:])
+        [agent] = driver.fleet().agents()
+        assert agent[Windows].has_latest("tokens") == expected

@@ -246,6 +246,14 @@ class RunLog(_WithFacts):
                     if run.outcome.time >= since and (run.history or number < self.end - self.waiting):
                         yield number, run.outcome
 
+    def last_is_newest_with(self, name: str, count: int) -> bool:
+        """True only if the last run has this column, and is among the `count` with the latest times."""
+        if not self.open or column_of(self.open[-1:], name)[0] is None:
+            return False
+        time = self.open[-1].outcome.time
+        later = sum(run.outcome.time > time for run in self.open)
+        return later < count and all(block.newest <= time for block in self.blocks)
+
     def newest(self, count: int, names: Iterable[str]) -> list[tuple[Any, ...]]:
         """The time, number and named columns of the runs with the latest times, oldest first."""
         names, starts = tuple(names), range(self.first, self.end + 1, BLOCK)

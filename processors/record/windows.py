@@ -159,6 +159,9 @@ class Windows(Processor):
         return tallies
 
     def has_latest(self, measure: str) -> bool:
+        # Each idle look at an agent asks this, and its last run nearly always answers.
+        if not self.evicted and self._log.last_is_newest_with(measure, self._count):
+            return True
         column = _COLUMNS.index(measure)
         return any(row[column] is not None for row in reversed(self.latest))
 

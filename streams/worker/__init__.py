@@ -44,8 +44,6 @@ log = logging.getLogger(__name__)
 _FEW_PACKS = 3
 _BEHIND_SECONDS = 10
 _LAST_STEP_S = 10
-_PAUSE_S = 0.15
-"""Between the checkpoints of two partitions. With none, an event waits for all of them."""
 
 
 class Worker:
@@ -189,13 +187,21 @@ class Worker:
             self.vitals()
 
     async def _checkpoint(self, fold: FoldApp) -> None:
+        """One partition at a time, spread over the interval. All at once would hold up every event."""
         interval = self._settings.checkpoint_interval
+        waiting: list[int] = []
         while True:
-            await asyncio.sleep(interval)
-            # Catching up after a rebalance comes first, but puts a checkpoint off only once.
-            await asyncio.sleep(max(0, fold.rebalance_began + interval - time.monotonic()))
-            if fold.serving:
-                await fold.owned.checkpoint(pause=min(_PAUSE_S, interval / 100))
+            # Catching up after a rebalance comes first, but puts each checkpoint off only once.
+            await asyncio.sleep(fold.rebalance_began + interval / 2 - time.monotonic())
+            owned, began = fold.owned.by_number, time.monotonic()
+            if not (fold.serving and owned):
+                await asyncio.sleep(min(1, interval))
+                continue
+            waiting = [number for number in waiting if number in owned] or sorted(owned)
+            turn = interval / len(owned)
+            await fold.owned.checkpoint_one(waiting.pop(0))
+            # A slow checkpoint still leaves half a turn to the events.
+            await asyncio.sleep(max(began + turn - time.monotonic(), turn / 2))
 
     def fleet(self) -> Fleet:
         owned = self._parts[1].owned.by_number if self._parts else {}

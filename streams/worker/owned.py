@@ -197,20 +197,21 @@ class OwnedPartitions:
         if handed:
             await self._ledger.append(handed)
 
-    async def checkpoint(self, most_changed: float = math.inf, pause: float = 0) -> None:
-        """Of each partition in which at most so many agents have changed. Events go by in each `pause`."""
+    async def checkpoint(self, most_changed: float = math.inf) -> None:
+        """Of each partition in which at most so many agents have changed."""
         self.is_checkpoint_due = False
         for number in [n for n, owned in self.by_number.items() if len(owned.changed) <= most_changed]:
-            async with self._one_checkpoint:
-                async with self._between_packs:
-                    owned = self.by_number.get(number)
-                    if owned is None or self._broken or owned.place == owned.checkpointed:
-                        continue
-                    checkpoint = await checkpointing.take(owned)
-                topic = self._topics.checkpoints
-                owned.written_to = await checkpointing.write(
-                    checkpoint, owned.stored, self._producer, topic, self._before_send
-                )
-                owned.checkpointed = checkpoint.cursor.place
-                self.checkpoints += 1
-            await asyncio.sleep(pause)
+            await self.checkpoint_one(number)
+
+    async def checkpoint_one(self, number: int) -> None:
+        async with self._one_checkpoint:
+            async with self._between_packs:
+                owned = self.by_number.get(number)
+                if owned is None or self._broken or owned.place == owned.checkpointed:
+                    return
+                checkpoint = await checkpointing.take(owned)
+            owned.written_to = await checkpointing.write(
+                checkpoint, owned.stored, self._producer, self._topics.checkpoints, self._before_send
+            )
+            owned.checkpointed = checkpoint.cursor.place
+            self.checkpoints += 1
