@@ -50,7 +50,8 @@ bench-alerts: .venv/installed
 	@$(BIN)/pip install --quiet --disable-pip-version-check -e '.[bench]'
 	$(BIN)/python -m benchmarks.alerts $(ARGS)
 
-bench-files: .venv/installed
+bench-files: .venv/installed-dev
+	$(BIN)/python -m benchmarks.refusals
 	$(BIN)/python -m benchmarks.big_files $(ARGS)
 
 .PHONY: bench-loops

@@ -1,11 +1,10 @@
 """Does a large file, newest first, replay in bounded memory and give what it gives oldest first?
 
-It also times the refusal of gzip bombs and of deep JSON. Each figure is of the whole command, with its jobs.
+Each figure is of the whole command, with its jobs.
 """
 
 import argparse
 import contextlib
-import gzip
 import hashlib
 import json
 import random
@@ -21,7 +20,6 @@ from typing import NamedTuple
 from trackrecord.cli.fleets import MOST_JOBS
 
 MAX_MEGABYTES = 300
-MAX_REFUSAL_S = 1.0
 _START = 1_735_689_600
 _CALLS_A_RUN = 5
 _LINE_BYTES = 1_900
@@ -67,7 +65,7 @@ def _peaks(pid: int) -> dict[int, int]:
     return peaks
 
 
-def _replay(path: Path, *flags: str) -> Result:
+def replayed(path: Path, *flags: str) -> Result:
     command, started = (
         [sys.executable, "-m", "trackrecord.cli", "replay", str(path), *flags],
         time.monotonic(),
@@ -82,30 +80,13 @@ def _replay(path: Path, *flags: str) -> Result:
     return Result(process.returncode, time.monotonic() - started, sum(peaks.values()) / 1e6, output)
 
 
-def refusals(folder: Path) -> bool:
-    units = {"zeros": b"\0", "newlines": b"\n", "one valid line": b'{"agent": "a", "success": true}\n'}
-    contents = {
-        f"1 GB of {name}, gzipped": gzip.compress(unit * (10_000_000 // len(unit))) * 100
-        for name, unit in units.items()
-    }
-    contents["arrays 100,000 deep"] = b"[" * 100_000 + b"]" * 100_000
-    contents["objects 100,000 deep"] = b'{"a":' * 100_000 + b"1" + b"}" * 100_000
-    passed = True
-    print(f"an empty file, for the cost of starting: {_replay(_write(folder / 'empty', [])).seconds:.2f} s")
-    for name, content in contents.items():
-        result = _replay(_write(folder / "hostile", [content]))
-        print(f"{name}: exit {result.status} after {result.seconds:.2f} s")
-        passed &= result.status == 2 and result.seconds < MAX_REFUSAL_S
-    return passed
-
-
 def orders(folder: Path, megabytes: int) -> bool:
     text = " ".join(random.Random(1).choices(_WORDS.split(), k=50_000))
     numbers = range(int(megabytes * 1.03e6) // _LINE_BYTES)
     passed, digests = True, set()
     for name, order in (("newest first", numbers[::-1]), ("oldest first", numbers)):
         path, outputs = _write(folder / "runs.jsonl", (_line(n, text) for n in order)), folder / "outputs"
-        result = _replay(path, "--json", f"--jobs={MOST_JOBS}", "--events", str(outputs))
+        result = replayed(path, "--json", f"--jobs={MOST_JOBS}", "--events", str(outputs))
         with outputs.open("rb") as file:
             digests.add((result.output, hashlib.file_digest(file, "sha256").digest()))
         print(
@@ -120,12 +101,10 @@ def orders(folder: Path, megabytes: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=1_000, help="the large file's size; 0 for none")
+    parser.add_argument("--megabytes", type=int, default=1_000, help="the large file's size")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        passed = refusals(Path(folder))
-        if args.megabytes:
-            passed &= orders(Path(folder), args.megabytes)
+        passed = orders(Path(folder), args.megabytes)
     print("passed" if passed else "FAILED")
     return 0 if passed else 1
 
