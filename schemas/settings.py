@@ -162,7 +162,7 @@ class Settings(Rules):
     ledger_retention: Seconds = Field(7 * 86_400, ge=60)
     """How long a newly created ledger keeps its records."""
     checkpoint_interval: Seconds = Field(30, gt=0)
-    """Time between a partition's checkpoints. After a crash, up to this much is folded and published again."""
+    """Time between a partition's checkpoints. After a crash, so much may be folded and published again."""
     tick_interval: Seconds = Field(5, gt=0)
     """Time between the clock's entries in the ledger."""
     session_timeout: Seconds = Field(6, ge=6, le=300)
