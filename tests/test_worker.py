@@ -51,7 +51,8 @@ def test_the_worker_and_a_replay_give_each_agent_the_same_outputs(deployment, tm
     events = list(simulated.events(seed=3, start=time.time() - 90_000, seconds_per_round=60, rounds=1_300))
     file = write_events(tmp_path / "fleet.jsonl", events)
     replayed = trackrecord("replay", file, "--events", "-").stdout.splitlines()
-    worker = deployment.worker()
+    # A tick between two events of an agent can bring a review of its patterns forward.
+    worker = deployment.worker("--set", "tick_interval=1h")
     deployment.run("send", file)
     worker.await_events(len(events))
     worker.stop()

@@ -243,7 +243,7 @@ class Publisher:
         """`clock` is the agent's own, which lags behind a command's time after a backfill."""
         agent = self._agent
         for alert in self.firing():
-            summary = f"{agent.name} was retired, which ends its {alert.kind} alert on {alert.metric}."
+            summary = f"{agent.name} was retired, which ends its {alert.kind} page on {alert.metric}."
             self.resolve(alert.alert_id, "retired", summary)
         for pattern_id in list(self._state.patterns):
             self._retire(pattern_id, clock)

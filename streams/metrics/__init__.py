@@ -61,13 +61,13 @@ class Vitals:
     restore_seconds: float = 0.0
     restored_records: int = 0
     partitions: int | None = None
-    standby_partitions: int | None = None
     intake_batches: int = 0
     intake_entries: int = 0
     fold_batches: int = 0
     fold_records: int = 0
     dead_letters: Mapping[str, int] = field(default_factory=dict)
     add_notifications: "Callable[[Scrape], None] | None" = None
+    standby_partitions: int | None = None
 
 
 class Scrape(Exposition):
