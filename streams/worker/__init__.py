@@ -191,8 +191,10 @@ class Worker:
         interval = self._settings.checkpoint_interval
         waiting: list[int] = []
         while True:
-            # Catching up after a rebalance comes first, but puts each checkpoint off only once.
-            await asyncio.sleep(fold.rebalance_began + interval / 2 - time.monotonic())
+            if fold.serving:
+                # Catching up after a rebalance comes first, but puts each checkpoint off only once.
+                served_at = fold.rebalance_began + fold.restore_seconds
+                await asyncio.sleep(served_at + interval / 2 - time.monotonic())
             owned, began = fold.owned.by_number, time.monotonic()
             if not (fold.serving and owned):
                 await asyncio.sleep(min(1, interval))
