@@ -36,6 +36,8 @@ from trackrecord.streams.replay.jobs import Jobs
 
 STRETCH = 24_000
 _STRETCH_BYTES = 4_000_000
+_STRETCH_BYTES_FOR_JOBS = 500_000
+"""Two are in hand at once, and each is copied on its way to the jobs."""
 _WEIGH_EVERY = 53
 _MAX_ROUTES = 100_000
 _TIMED = (Outcome, Call)
@@ -86,7 +88,8 @@ class Replay:
         """With `jobs`, no entries may have been taken before."""
         # Short stretches first, so that the jobs need not wait for work.
         rest, folding, length = iter(entries), None, STRETCH // 8
-        while (stretch := self._stretch(islice(rest, length))).count:
+        most_bytes = _STRETCH_BYTES if jobs is None else _STRETCH_BYTES_FOR_JOBS
+        while (stretch := self._stretch(islice(rest, length), most_bytes)).count:
             length = min(2 * length, STRETCH)
             if jobs is None:
                 self._fold_here(stretch)
@@ -101,14 +104,14 @@ class Replay:
             self._deliver(folding, jobs.collect())
             self._partitions |= jobs.partitions()
 
-    def _stretch(self, entries: Iterable[Entry]) -> _Stretch:
+    def _stretch(self, entries: Iterable[Entry], most_bytes: int = _STRETCH_BYTES) -> _Stretch:
         stretch = _Stretch()
         size = 0
         for count, entry in enumerate(entries, 1):
             self._route(entry, stretch)
             if (
                 not count % _WEIGH_EVERY
-                and (size := size + _WEIGH_EVERY * len(encode_entry(entry))) > _STRETCH_BYTES
+                and (size := size + _WEIGH_EVERY * len(encode_entry(entry))) > most_bytes
             ):
                 break
         return stretch
