@@ -51,8 +51,8 @@ bench-alerts: .venv/installed
 	$(BIN)/python -m benchmarks.alerts $(ARGS)
 
 bench-files: .venv/installed-dev
-	$(BIN)/python -m benchmarks.refusals
 	$(BIN)/python -m benchmarks.big_files $(ARGS)
+	$(BIN)/python -m benchmarks.refusals
 
 .PHONY: bench-loops
 bench-loops: .venv/installed

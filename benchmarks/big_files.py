@@ -101,10 +101,10 @@ def orders(folder: Path, megabytes: int) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--megabytes", type=int, default=1_000, help="the large file's size")
+    parser.add_argument("--megabytes", type=int, default=1_000, help="the large file's size; 0 for none")
     args = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        passed = orders(Path(folder), args.megabytes)
+        passed = not args.megabytes or orders(Path(folder), args.megabytes)
     print("passed" if passed else "FAILED")
     return 0 if passed else 1
 

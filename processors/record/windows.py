@@ -159,7 +159,7 @@ class Windows(Processor):
         return tallies
 
     def has_latest(self, measure: str) -> bool:
-        # Each idle look at an agent asks this, and its last run nearly always answers.
+        # The lookout asks this of every agent, and the last run nearly always spares it `latest`.
         if not self.evicted and self._log.last_is_newest_with(measure, self._count):
             return True
         column = _COLUMNS.index(measure)
