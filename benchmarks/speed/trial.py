@@ -96,6 +96,12 @@ class Trial:
     def drain(self, events: Sequence[Event], check_alive: Callable[[], None]) -> float:
         """Writes them as fast as Kafka takes them. Returns the seconds until the host has answered all."""
         began = time.time()
+        self._answered_at(events, check_alive)
+        # What the agents hand to the fleet's state goes into the ledger behind the first probes.
+        return self._answered_at([], check_alive) - began
+
+    def _answered_at(self, events: Sequence[Event], check_alive: Callable[[], None]) -> float:
+        began = time.time()
         for key, value in itertools.chain(events, self._probes):
             self._bulk.produce(self.topics.outcomes, value, key)
         self._bulk.flush()
@@ -109,7 +115,7 @@ class Trial:
             if (message := self._dead_letters.poll(0.5)) is not None and message.key() in waiting:
                 waiting -= {message.key()}
                 ended = max(ended, _appended(message))
-        return ended - began
+        return ended
 
     def pace(self, events: Sequence[Event], rate: int) -> list[float]:
         """Returns when each was sent."""
